@@ -1,0 +1,1 @@
+"""Mixed models for repeated biomarker measurements."""

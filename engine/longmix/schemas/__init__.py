@@ -1,0 +1,1 @@
+"""What users send and receive. The library, the API and the database share these classes."""

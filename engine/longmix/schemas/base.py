@@ -1,0 +1,77 @@
+"""Base classes and field types of every request and reply."""
+
+import math
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from longmix.arrays import Floats
+from longmix.errors import InputError
+
+Cell: TypeAlias = str | int | float | bool | None
+Row: TypeAlias = dict[str, Cell]
+Matrix: TypeAlias = list[list[float | None]]
+Level: TypeAlias = Annotated[float, Field(gt=0, lt=1, description="Coverage of the intervals.")]
+DEFAULT_LEVEL = 0.95
+
+
+class Request(BaseModel):
+    """Input from a user. A misspelt field is an error, since ignoring it would answer another question."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Reply(BaseModel):
+    """Output to a user. An undefined number is None."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Notice(Reply):
+    """Something the user should know before relying on a result."""
+
+    code: str
+    message: str
+
+
+class Interval(Reply):
+    """An estimate with its interval."""
+
+    estimate: float | None
+    std_error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+class TestedEstimate(Interval):
+    """An estimate with its interval and a two-sided test against zero."""
+
+    df: float | None = None
+    """Degrees of freedom of the t distribution; null where the normal distribution is used."""
+    statistic: float | None = None
+    p_value: float | None = None
+
+
+RequestType = TypeVar("RequestType", bound=Request)
+
+
+def validated(schema: type[RequestType], fields: object) -> RequestType:
+    """Validate a library call's arguments, raising the same kind of error as any other bad input."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError("invalid_request", "; ".join(faults)) from None
+
+
+def defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def defined_list(values: Floats) -> list[Any]:
+    """An array as nested lists, with None for each undefined number."""
+    if values.ndim > 1:
+        return [defined_list(row) for row in values]
+    return [value if math.isfinite(value) else None for value in values.tolist()]

@@ -1,0 +1,1 @@
+"""The REST service, its workers and the command line."""
