@@ -1,0 +1,1 @@
+"""Tables: reading files, and the typing rules that every source shares."""

@@ -1,0 +1,221 @@
+"""The cells of a column as they are stored, before a role gives them a meaning.
+
+Nothing here needs Arrow until a table is written, so that a few rows of a request cost microseconds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from longmix.arrays import Floats, Integers
+from longmix.tables import grammar
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+EMPTY = -1
+MICROSECONDS = 1e6
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The form and value of each entry. Entries are rows, or distinct texts when `entry_of_row` is given."""
+
+    forms: Integers
+    values: Floats
+    entry_of_row: Integers | None = None
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str]) -> "Readings":
+        read = [grammar.read_cell(text) for text in texts]
+        return cls(np.array([form for form, _ in read], np.int8), np.array([value for _, value in read], float))
+
+    @classmethod
+    def of_values(cls, values: Floats, form: int) -> "Readings":
+        return cls(np.where(np.isnan(values), np.int8(grammar.MISSING), np.int8(form)), values)
+
+    def per_row(self, entries: Any) -> Any:
+        return entries if self.entry_of_row is None else entries.take(self.entry_of_row)
+
+    def take(self, positions: Integers) -> "Readings":
+        entries = positions if self.entry_of_row is None else self.entry_of_row[positions]
+        return Readings(self.forms[entries], self.values[entries])
+
+    @cached_property
+    def present(self) -> frozenset[int]:
+        """The forms that occur."""
+        as_bytes = self.forms.tobytes()
+        return frozenset(form for form in range(grammar.N_FORMS) if form in as_bytes)
+
+    def count(self, *forms: int) -> int:
+        """How many rows have one of these forms."""
+        return sum(int(np.count_nonzero(self.per_row(self.forms == form))) for form in self.present & set(forms))
+
+
+class Cells(ABC):
+    """An immutable run of cells."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, positions: Integers) -> "Cells": ...
+
+    @abstractmethod
+    def texts(self) -> list[str]:
+        """Each cell as trimmed text, empty where there is no value."""
+
+    @abstractmethod
+    def grouped(self) -> tuple[Integers, "Cells"]:
+        """Each row's index among the distinct cells, or EMPTY, and those cells in order of first appearance."""
+
+    @abstractmethod
+    def read(self) -> Readings: ...
+
+    @abstractmethod
+    def to_arrow(self) -> "pa.Array": ...
+
+    def has_codes(self) -> bool:
+        """Whether some cell is digits that a number would not give back, such as `007`."""
+        return False
+
+
+class NumberCells(Cells):
+    """Floats with NaN for missing, or 64-bit integers, which may be ids too long for a float."""
+
+    def __init__(self, values: Floats | Integers) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, positions: Integers) -> "NumberCells":
+        return type(self)(self.values[positions])
+
+    def texts(self) -> list[str]:
+        return [grammar.cell_text(value) for value in self.values.tolist()]
+
+    def grouped(self) -> tuple[Integers, Cells]:
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        codes[np.isnan(self.values)] = EMPTY
+        codes, used = renumbered(codes, len(distinct))
+        return codes, type(self)(distinct[used])
+
+    def read(self) -> Readings:
+        return Readings.of_values(self.values.astype(float, copy=False), grammar.NUMBER)
+
+    def to_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        return pa.array(self.values, from_pandas=True)
+
+
+class DateCells(NumberCells):
+    """Seconds since the epoch, with NaN for missing."""
+
+    def texts(self) -> list[str]:
+        return [grammar.date_text(value) for value in self.values.tolist()]
+
+    def read(self) -> Readings:
+        return Readings.of_values(self.values, grammar.DATE)
+
+    def to_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        missing = np.isnan(self.values)
+        ticks = np.rint(np.where(missing, 0, self.values) * MICROSECONDS).astype(np.int64)
+        return pa.array(ticks, pa.timestamp("us"), mask=missing)
+
+
+class TextCells(Cells):
+    """Trimmed Python strings."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = texts
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def take(self, positions: Integers) -> "TextCells":
+        return TextCells([self._texts[position] for position in positions.tolist()])
+
+    def texts(self) -> list[str]:
+        return self._texts
+
+    def grouped(self) -> tuple[Integers, Cells]:
+        seen = {"": EMPTY}
+        codes = [seen.setdefault(text, len(seen) - 1) for text in self._texts]
+        return np.array(codes, np.intp), TextCells(list(seen)[1:])
+
+    def read(self) -> Readings:
+        return Readings.of_texts(self._texts)
+
+    def has_codes(self) -> bool:
+        return any(map(grammar.is_code, self._texts))
+
+    def to_arrow(self) -> "pa.Array":
+        import pyarrow as pa
+
+        return pa.array([text or None for text in self._texts], pa.large_string())
+
+
+FEW_CELLS = 100
+"""Up to about here, a Python loop costs less than the calls into Arrow that would replace it."""
+_FLOAT_TYPES = frozenset([float, int, type(None)])
+
+
+def cells_of_values(values: Sequence[object]) -> Cells:
+    """Store Python values: as floats if that loses nothing, and otherwise as text."""
+    types = set(map(type, values))
+    if types <= _FLOAT_TYPES and (int not in types or _integers_fit(values)):
+        return NumberCells(np.array(values, float))
+    return cells_of_texts([grammar.cell_text(value) for value in values])
+
+
+def _integers_fit(values: Sequence[Any]) -> bool:
+    return not any(type(value) is int and abs(value) > grammar.LARGEST_EXACT_INTEGER for value in values)
+
+
+def cells_of_texts(texts: list[str]) -> Cells:
+    if len(texts) <= FEW_CELLS:
+        return TextCells(texts)
+    from longmix.tables.arrow_cells import ArrowText
+
+    return ArrowText(TextCells(texts).to_arrow())
+
+
+def concatenated(parts: Sequence[Cells]) -> Cells:
+    """Stack runs of cells. Runs of different types meet as text, which holds them all."""
+    stored = [part.values for part in parts if isinstance(part, NumberCells)]
+    if len(stored) == len(parts) and len({type(part) for part in parts}) == 1:
+        joined = np.concatenate(stored)
+        if all(values.dtype == joined.dtype or _exact_as_floats(values) for values in stored):
+            return DateCells(joined) if isinstance(parts[0], DateCells) else NumberCells(joined)
+    if sum(map(len, parts)) <= FEW_CELLS:
+        return TextCells([text for part in parts for text in part.texts()])
+    from longmix.tables.arrow_cells import stacked_text
+
+    return stacked_text(parts)
+
+
+def _exact_as_floats(integers: Integers) -> bool:
+    return bool(np.abs(integers).max(initial=0) <= grammar.LARGEST_EXACT_INTEGER)
+
+
+def renumbered(codes: Integers, n_codes: int) -> tuple[Integers, Integers]:
+    """Number the codes that occur by first appearance, keeping EMPTY; also return the old code of each new one.
+
+    Takes time in proportion to the rows, not to `n_codes`.
+    """
+    rows = np.arange(len(codes))
+    scratch = np.empty(n_codes + 1, np.intp)
+    scratch[codes] = len(codes)
+    np.minimum.at(scratch, codes, rows)
+    scratch[EMPTY] = -1
+    used = codes[scratch[codes] == rows]
+    scratch[used] = rows[: len(used)]
+    return scratch[codes], used

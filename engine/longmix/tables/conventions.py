@@ -1,0 +1,136 @@
+"""The typing rules that look at a whole column. A slice inherits their answers, so it is read as the whole was."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from longmix.tables import grammar
+from longmix.tables.cells import Cells, DateCells, Readings
+
+Kind: TypeAlias = Literal["number", "text", "date"]
+
+NUMERIC_FORMS = frozenset([grammar.NUMBER, grammar.BELOW, grammar.ABOVE, grammar.LOCAL_NUMBER])
+DATE_FORMS = frozenset([grammar.DATE, grammar.LOCAL_DATE])
+ABSENT_FORMS = frozenset([grammar.MISSING, grammar.PLACEHOLDER])
+
+STRAY_SHARE = 0.05
+"""A word in more rows than this may be a level among numeric ones, such as `Placebo` among doses."""
+MOST_NUMERIC_LEVELS = 20
+"""More distinct numbers than this are measurements, however many words lie among them."""
+MOST_FACTOR_LEVELS = 1000
+"""Beyond this a column is ids or measurements, and its levels are not inspected one by one."""
+
+_NAMES_OF_CODES = re.compile(
+    r"(?:param|test)_?cd$|code$|analyte|marker|^param|^(?:lab_?)?test$|element|electrolyte|region|country|continent",
+    re.I,
+)
+_NEIGHBOURS_OF_NA = frozenset(
+    [
+        "K",
+        "CL",
+        "CA",
+        "MG",
+        "FE",
+        "ZN",
+        "ALT",
+        "AST",
+        "ALB",
+        "BUN",
+        "CREAT",
+        "GLUC",
+        "HCO3",
+        "BICARB",
+        "PHOS",
+        "EU",
+        "EUR",
+        "EMEA",
+        "APAC",
+        "LATAM",
+        "ASIA",
+        "ROW",
+        "ZA",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Conventions:
+    kind: Kind
+    na_is_level: bool = False
+    """Whether `NA` is sodium or North America, and not a missing value."""
+    keeps_spelling: bool = False
+    """Whether levels are the cells as written, as they must be when `1.10` and `1.1` both occur."""
+
+
+DECLARED_TEXT = Conventions("text", na_is_level=True, keeps_spelling=True)
+
+
+def infer_kind(cells: Cells, readings: Readings) -> Kind:
+    present = readings.present - ABSENT_FORMS
+    if isinstance(cells, DateCells):
+        return "date"
+    if present <= NUMERIC_FORMS:
+        return "text" if _are_codes(cells, readings) else "number"
+    if not present & (NUMERIC_FORMS | DATE_FORMS):
+        return "text"
+    n_numbers, n_dates = readings.count(*NUMERIC_FORMS), readings.count(*DATE_FORMS)
+    n_words = readings.count(*(present - NUMERIC_FORMS - DATE_FORMS))
+    if n_dates > n_numbers:
+        return "date" if n_dates >= n_words else "text"
+    n_strays = n_words + n_dates
+    few_strays = n_numbers > n_strays and n_strays <= max(1, STRAY_SHARE * n_numbers)
+    return "number" if (few_strays or _are_measurements(cells)) and not _are_codes(cells, readings) else "text"
+
+
+def _are_codes(cells: Cells, readings: Readings) -> bool:
+    if readings.present & {grammar.BELOW, grammar.ABOVE} or not cells.has_codes():
+        return False
+    values = readings.values[readings.forms == grammar.NUMBER]
+    return bool((values == np.rint(values)).all())
+
+
+def _are_measurements(cells: Cells) -> bool:
+    distinct = cells.grouped()[1]
+    n_numbers = distinct.read().count(*NUMERIC_FORMS)
+    return n_numbers > MOST_NUMERIC_LEVELS and 2 * n_numbers > len(distinct)
+
+
+def infer_conventions(name: str, kind: Kind, cells: Cells) -> Conventions:
+    levels = few_levels(cells)
+    if levels is None:
+        return Conventions(kind, kind == "text" and bool(_NAMES_OF_CODES.search(name)), keeps_spelling=True)
+    return Conventions(kind, kind == "text" and _na_is_level(name, levels), _spelling_matters(levels))
+
+
+def few_levels(cells: Cells) -> list[str] | None:
+    """The distinct texts, unless there are too many for a factor."""
+    probed = 2 * MOST_FACTOR_LEVELS
+    if len(cells) > 4 * probed and len(cells.take(np.arange(probed)).grouped()[1]) > MOST_FACTOR_LEVELS:
+        return None
+    distinct = cells.grouped()[1]
+    return distinct.texts() if len(distinct) <= MOST_FACTOR_LEVELS else None
+
+
+def _na_is_level(name: str, levels: Sequence[str]) -> bool:
+    if "NA" not in levels and "na" not in levels:
+        return False
+    return bool(_NAMES_OF_CODES.search(name)) or any(level.upper() in _NEIGHBOURS_OF_NA for level in levels)
+
+
+def _spelling_matters(levels: Sequence[str]) -> bool:
+    forms = [grammar.read_cell(level)[0] for level in levels]
+    numbers = [level for level, form in zip(levels, forms, strict=True) if form == grammar.NUMBER]
+    return grammar.WORD in forms or len(set(map(grammar.canonical_text, numbers))) < len(numbers)
+
+
+def level_of(text: str, conventions: Conventions) -> str:
+    """The level of a factor that a cell stands for; empty if it is missing."""
+    form = grammar.read_cell(text)[0]
+    if form == grammar.MISSING:
+        return text if conventions.na_is_level and text.upper() == "NA" else ""
+    if form == grammar.PLACEHOLDER and conventions.kind != "text":
+        return ""
+    return text if conventions.keeps_spelling else grammar.canonical_text(text)

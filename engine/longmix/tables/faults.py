@@ -1,0 +1,44 @@
+"""How a row and a cell are named in a message."""
+
+import math
+
+from longmix.errors import InputError
+from longmix.tables import grammar
+
+LONGEST_QUOTE = 60
+
+
+def row_name(row_number: int) -> str:
+    return f"row {row_number} (counting from 0)"
+
+
+def quoted(text: str) -> str:
+    return f"'{text}'" if len(text) <= LONGEST_QUOTE else f"'{text[:LONGEST_QUOTE]}…'"
+
+
+def cell_fault(column: str, row_number: int, text: str, n_faulty: int, wanted: str) -> InputError:
+    """The refusal of a cell that is not the `number` or `date` that its role needs."""
+    code, reason = _reason(text, wanted)
+    others = f" {n_faulty} cells of the column cannot be read." if n_faulty > 1 else ""
+    return InputError(code, f"Column '{column}' holds {quoted(text)} in {row_name(row_number)}, {reason}{others}")
+
+
+def _reason(text: str, wanted: str) -> tuple[str, str]:
+    form, value = grammar.read_cell(text)
+    if wanted == "date":
+        if form == grammar.LOCAL_DATE:
+            return (
+                "ambiguous_date",
+                "which is not a date in ISO form. Write it as 2020-01-31, or upload with `date_order`.",
+            )
+        return "not_a_date", "which is not a complete date. Write it as 2020-01-31, or leave the row out with `where`."
+    if math.isinf(value):
+        return "infinite_value", "which is not finite. Correct the cell, or leave the row out with `where`."
+    if form in (grammar.BELOW, grammar.ABOVE):
+        return "censored_value", "a censored value. Only the response of a censored model can be one."
+    if form == grammar.LOCAL_NUMBER:
+        return "ambiguous_number", "which is not a plain number. Write it as 1234.5, or upload with `decimal`."
+    return "not_a_number", (
+        "which is not a number. Correct the cell or name it in the upload option `missing`; "
+        "if the column is categorical, list it in `factors`."
+    )

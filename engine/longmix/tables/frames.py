@@ -1,0 +1,39 @@
+"""Columns of a pandas frame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from longmix.tables.arrow_cells import cells_of_arrow
+from longmix.tables.cells import Cells, NumberCells, cells_of_values
+from longmix.tables.column import Column
+from longmix.tables.conventions import DECLARED_TEXT
+
+
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy-on-write view, which later edits of the frame do not reach. Named index levels become columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame.copy(deep=False)
+
+
+def column_of_series(name: str, series: "pd.Series[Any]") -> Column:
+    cells = _cells(name, series)
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        levels = _cells(name, series.dtype.categories.to_series()).texts()
+        return Column(name, cells, None, list(dict.fromkeys(filter(None, levels))), DECLARED_TEXT)
+    return Column(name, cells)
+
+
+def _cells(name: str, series: "pd.Series[Any]") -> Cells:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype in (np.float64, np.int64):
+        return NumberCells(np.array(series.values))
+    try:
+        if isinstance(dtype, np.dtype):
+            return cells_of_arrow(name, pa.array(series.values, from_pandas=True))
+        return cells_of_arrow(name, pa.array(series.array, from_pandas=True))
+    except (pa.ArrowException, OverflowError):
+        # Arrow has no type for a column that mixes numbers with text.
+        return cells_of_values(series.astype(object).where(series.notna(), None).tolist())

@@ -1,0 +1,62 @@
+"""Columns as Arrow and Parquet. A field's metadata holds the label, the declared levels and the conventions."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import pyarrow as pa
+
+from longmix.tables.arrow_cells import cells_of_arrow
+from longmix.tables.cells import NumberCells
+from longmix.tables.column import Column
+from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
+
+METADATA_KEY = b"longmix"
+
+
+def arrow_table(columns: Sequence[Column]) -> pa.Table:
+    arrays = [column.cells.to_arrow() for column in columns]
+    fields = [
+        pa.field(column.name, array.type, metadata=_metadata(column))
+        for column, array in zip(columns, arrays, strict=True)
+    ]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _metadata(column: Column) -> dict[bytes, str] | None:
+    notes: dict[str, object] = {}
+    if column.label:
+        notes["label"] = column.label
+    if (levels := column.declared_levels) is not None:
+        if len(levels) > MOST_FACTOR_LEVELS:
+            occurring = set(column.identifiers().levels)
+            levels = [level for level in levels if level in occurring]
+        notes["levels"] = list(levels)
+    if column.kind == "text" or not isinstance(column.cells, NumberCells):
+        notes["conventions"] = asdict(column.conventions)
+    return {METADATA_KEY: json.dumps(notes)} if notes else None
+
+
+def column_of_field(name: str, field: pa.Field, array: pa.ChunkedArray) -> Column:
+    notes = json.loads(field.metadata.get(METADATA_KEY, b"{}")) if field.metadata else {}
+    conventions = Conventions(**notes["conventions"]) if "conventions" in notes else None
+    return Column(name, cells_of_arrow(name, array), notes.get("label"), notes.get("levels"), conventions)
+
+
+def parquet_bytes(table: pa.Table, dictionary_columns: Sequence[str]) -> bytes:
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="lz4", use_dictionary=list(dictionary_columns), write_statistics=False)
+    return bytes(sink.getvalue().to_pybytes())
+
+
+def parquet_table(content: bytes, columns: Sequence[str] | None) -> tuple[pa.Table, list[str], int]:
+    """The wanted columns that exist, the names of all columns, and the number of rows."""
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(pa.BufferReader(content))
+    names = file.schema_arrow.names
+    wanted = None if columns is None else set(columns)
+    kept = [name for name in names if wanted is None or name in wanted]
+    return file.read(kept, use_threads=False).select(kept), names, file.metadata.num_rows
