@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from longmix.arrays import Floats, Integers
+from longmix.schemas.base import Notice
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,18 @@ class Design:
     censoring: Integers | None = None
     """(n,) -1 below its limit, 1 above it, 0 measured; None if no row is censored."""
     time: Floats | None = None
+    """(n,) never missing where the likelihood reads it; otherwise NaN in a row without one."""
     visit: Integers | None = None
-    """(n,) position among the encoding's visits."""
+    """(n,) position among the encoding's visits; -1 in a row without one, where R does not read it."""
     variance_covariate: Floats | None = None
     """(n,) what `residual.variance.of` names: numbers, or positions among the encoding's variance levels."""
     groups: tuple[GroupDesign, ...] = ()
     exposure: Floats | None = None
     """(n,) the row's own exposure, for an exposure-response curve without a delay."""
     exposure_samples: ExposureSamples | None = None
-    """For an exposure-response curve with a delay."""
+    """For an exposure-response curve with a delay. A row to predict may lie before its subject's `first_time`."""
+    notices: tuple[Notice, ...] = ()
+    """What was left out or assumed for history or rows to predict."""
 
     @property
     def n_rows(self) -> int:

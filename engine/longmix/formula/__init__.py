@@ -1,0 +1,1 @@
+"""The formula language: text to expressions, and expressions to model terms. Nothing here reads data."""
