@@ -9,11 +9,12 @@ from longmix.design.encoding import Encoding, Group
 from longmix.design.evaluate import Evaluator
 from longmix.design.exposure import Profiles, exposure_samples, read_profiles, refuse_negative
 from longmix.design.frame import MISSING, Frame
-from longmix.design.grouping import grouping_labels, positions_among
+from longmix.design.grouping import grouping_labels
 from longmix.design.ordering import Arrangement, arrange
 from longmix.design.record import Design, GroupDesign
 from longmix.formula.syntax import Expression
 from longmix.schemas.base import Notice
+from longmix.tables.table import UNKNOWN, Labels
 
 
 class Assembly:
@@ -49,10 +50,7 @@ class Assembly:
             time=self.time(with_mean),
             visit=self.visit(),
             variance_covariate=self.variance_covariate(),
-            groups=tuple(
-                GroupDesign(self.group_codes(group)[rows.picked], group.plan.fill(values, n_rows))
-                for group in plans.groups
-            ),
+            groups=tuple(self.group(group, values) for group in plans.groups),
             exposure=self.exposure(exposure) if exposure and with_mean and not delayed else None,
             exposure_samples=(
                 exposure_samples(self.frame, exposure, self.profiles(exposure), rows)
@@ -95,8 +93,17 @@ class Assembly:
             return self.frame.required_numbers(column, self.rows.positions)
         return self.frame.required_codes(column, levels, self.rows.positions)
 
-    def group_codes(self, group: Group) -> Integers:
-        return group_codes(self.frame, group)
+    def group(self, group: Group, values: dict[str, Floats]) -> GroupDesign:
+        codes, names = self.group_labels(group)
+        codes = codes[self.rows.picked]
+        position = np.array([*(group.index.get(name, UNKNOWN) for name in names), MISSING])
+        new = np.unique(codes[position[codes] == UNKNOWN])
+        position[new] = len(group.levels) + np.arange(len(new))
+        new_levels = tuple(names[code] for code in new.tolist())
+        return GroupDesign(position[codes], group.plan.fill(values, len(codes)), new_levels)
+
+    def group_labels(self, group: Group) -> Labels:
+        return grouping_labels(self.frame.table, group.columns)
 
     def exposure(self, column: str) -> Floats:
         refuse_negative(self.frame, column, self.rows.positions)
@@ -104,11 +111,6 @@ class Assembly:
 
     def profiles(self, column: str) -> Profiles:
         return read_profiles(self.frame, column)
-
-
-def group_codes(frame: Frame, group: Group) -> Integers:
-    labels = grouping_labels(frame.table, group.columns)
-    return positions_among(labels.levels, group.levels)[labels.codes]
 
 
 def sort_key(frame: Frame, visits: list[str] | None, needs_visit: bool) -> Floats | None:

@@ -5,10 +5,11 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.design.assemble import Assembly, arrange_measured, sort_key
 from longmix.design.encoding import Encoding
+from longmix.design.grouping import ANONYMOUS, named_subjects
 from longmix.design.measured import counted, read_measured
 from longmix.design.measurements import response_values
 from longmix.design.new_rows import NewAssembly, NewEvaluator, NewFrame
-from longmix.design.ordering import Arrangement, arrange
+from longmix.design.ordering import arrange
 from longmix.design.record import Design
 from longmix.schemas.base import Notice
 from longmix.tables.table import Labels, Table
@@ -21,6 +22,7 @@ def measured_design(encoding: Encoding, table: Table) -> Design:
     """
     roles = encoding.roles
     if table.n_rows:
+        # Refuses an absent column, which would otherwise just make every row incomplete.
         table.select(roles.measured_columns)
     measured = read_measured(encoding, table, subjects_by_row=encoding.spec.subject is None)
     evaluator = measured.evaluator
@@ -44,9 +46,14 @@ def new_design(encoding: Encoding, table: Table, context: Table | None = None, f
     return NewAssembly(encoding, evaluator, rows).design(with_mean=fixed, notices=evaluator.notices.values())
 
 
+def subject_labels(encoding: Encoding, table: Table) -> Labels:
+    """Each row's subject, as `Design.subjects` spells it. A row that names none belongs to the anonymous subject."""
+    return named_subjects(table, encoding.subject_columns, encoding.spec.subject)
+
+
 def grid_matrix(encoding: Encoding, grid: Table) -> tuple[Floats, Floats | None]:
     """X and the offset in the grid's own row order. The grid has a column for each of `encoding.grid_inputs`."""
-    rows: Arrangement = arrange(Labels(np.zeros(grid.n_rows, np.intp), [""]), None, None)
+    rows = arrange(Labels(np.zeros(grid.n_rows, np.intp), [ANONYMOUS]), None, None)
     assembly = NewAssembly(encoding, NewEvaluator(NewFrame(encoding, grid, None)), rows)
     values = assembly.values((*encoding.formula.fixed.variables, *encoding.formula.fixed.offsets))
     return encoding.plans.fixed.fill(values, grid.n_rows), assembly.offset(values)

@@ -29,7 +29,7 @@ class Covariate(_Stored):
 class GroupLevels(_Stored):
     columns: Grouping
     levels: list[str]
-    holds_subjects: bool = False
+    nests_subjects: bool = False
     """Whether each subject lies in one level, as in a site."""
 
 
@@ -41,7 +41,7 @@ class Group:
     """Such as `plate` or `site:plate`."""
     columns: Grouping
     levels: list[str]
-    holds_subjects: bool
+    nests_subjects: bool
     plan: MatrixPlan
 
     @property
@@ -51,6 +51,10 @@ class Group:
     @property
     def blocks(self) -> tuple[tuple[int, ...], ...]:
         return self.plan.blocks
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {level: position for position, level in enumerate(self.levels)}
 
 
 class _Plans(NamedTuple):
@@ -97,7 +101,7 @@ class Encoding(_Stored):
         fixed = plan_matrix([self.formula.fixed], self.levels, self.constants, MAX_FIXED_COLUMNS)
         groups = (
             Group(
-                ":".join(group.columns), group.columns, group.levels, group.holds_subjects, random_plan(group.columns)
+                ":".join(group.columns), group.columns, group.levels, group.nests_subjects, random_plan(group.columns)
             )
             for group in self.group_levels
         )

@@ -7,9 +7,10 @@ import numpy as np
 
 from longmix.arrays import Floats, Integers
 from longmix.design.grouping import ANONYMOUS
+from longmix.design.matrix import refuse_too_many_cells
 from longmix.design.ordering import earliest, in_order, repeats
+from longmix.design.roles import Roles
 from longmix.errors import InputError, suggestion
-from longmix.schemas.spec import Spec
 from longmix.tables.table import UNKNOWN, Labels, Table, row_name
 
 MISSING = -1
@@ -28,8 +29,10 @@ SECONDS_IN = {
 class Frame:
     """A column that the table lacks reads as missing in every row."""
 
-    def __init__(self, spec: Spec, table: Table, subjects: Labels, date_columns: Sequence[str]) -> None:
-        self.spec = spec
+    def __init__(self, roles: Roles, table: Table, subjects: Labels, date_columns: Sequence[str]) -> None:
+        refuse_too_many_cells(table.n_rows, roles.formula.computed_columns)
+        self.roles = roles
+        self.spec = roles.spec
         self.table = table
         self.n_rows = table.n_rows
         self.subjects = subjects

@@ -79,7 +79,7 @@ def prepare(table: Table, spec: Spec) -> Prepared:
     subject_columns, subject_grouping = find_subject(roles, kept)
     categorical = [variable for variable in formula.variables if is_categorical(spec, kept, variable)]
     subjects = grouping_labels(kept, subject_columns) if subject_columns else row_subjects(kept)
-    frame = Frame(spec, kept, subjects, _date_columns(roles, kept, {node.text for node in categorical}))
+    frame = Frame(roles, kept, subjects, _date_columns(roles, kept, {node.text for node in categorical}))
     sources = {node.text: source.column for node in categorical if isinstance(source := level_source(node), Name)}
     possible = _possible_categories(roles, kept, sources)
     measured = read_measurements(frame, formula.response_columns[0], binary_levels(spec, kept, formula.response))
@@ -186,5 +186,5 @@ def _group(frame: Frame, grouping: Grouping, rows: Arrangement) -> GroupLevels:
     labels = grouping_labels(frame.table, grouping)
     codes = labels.codes[rows.picked]
     levels = natural_order(occurring(labels.levels, codes))
-    holds_subjects = lies_within(frame.subjects.codes[rows.picked], codes)
-    return GroupLevels(columns=grouping, levels=levels, holds_subjects=holds_subjects)
+    nests_subjects = lies_within(frame.subjects.codes[rows.picked], codes)
+    return GroupLevels(columns=grouping, levels=levels, nests_subjects=nests_subjects)

@@ -58,9 +58,7 @@ class MatrixPlan:
 
     def fill(self, values: Mapping[str, Floats], n_rows: int) -> Floats:
         """(n, columns), column-major, from each variable's (n,) numbers, (n,) level codes or (columns, n) basis."""
-        if n_rows * len(self.names) > MAX_CELLS:
-            problem = f"{n_rows:,} rows by {len(self.names):,} columns exceed the limit of {MAX_CELLS:,} cells"
-            raise InputError("design_too_large", f"{problem}. Use fewer terms or levels, or fewer rows with `where`.")
+        refuse_too_many_cells(n_rows, len(self.names))
         transposed = np.empty((len(self.names), n_rows))
         for stretch, parts in self.products:
             target = transposed[stretch]
@@ -70,6 +68,12 @@ class MatrixPlan:
             else:
                 _cross(blocks, target, self.names[stretch.start])
         return transposed.T
+
+
+def refuse_too_many_cells(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        problem = f"{n_rows:,} rows by {n_columns:,} columns exceed the limit of {MAX_CELLS:,} cells"
+        raise InputError("design_too_large", f"{problem}. Use fewer terms or levels, or fewer rows with `where`.")
 
 
 def _cross(blocks: list[Floats], target: Floats, name: str) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from longmix.arrays import Floats, Integers, Mask
-from longmix.design.assemble import Assembly, group_codes
+from longmix.design.assemble import Assembly
 from longmix.design.encoding import Encoding, Group
 from longmix.design.evaluate import Evaluator
 from longmix.design.exposure import Profiles, read_profiles, with_fallback
@@ -15,15 +15,15 @@ from longmix.design.grouping import grouping_labels, named_subjects, positions_a
 from longmix.design.measured import MeasuredRows, read_measured
 from longmix.design.ordering import earliest
 from longmix.errors import InputError, listing
-from longmix.formula.syntax import SUBJECT_FUNCTIONS, Call, Expression, columns_of, walk
+from longmix.formula.syntax import SUBJECT_FUNCTIONS, Call, Expression, input_name, inputs_of
 from longmix.schemas.base import Notice
-from longmix.tables.table import Table
+from longmix.tables.table import Labels, Table
 
 
 class NewFrame(Frame):
     def __init__(self, encoding: Encoding, table: Table, context: Table | None) -> None:
         subjects = named_subjects(table, encoding.subject_columns, encoding.spec.subject)
-        super().__init__(encoding.spec, table, subjects, encoding.date_columns)
+        super().__init__(encoding.roles, table, subjects, encoding.date_columns)
         self.encoding = encoding
         self._context = context
 
@@ -108,10 +108,10 @@ class NewEvaluator(Evaluator):
     def _has_inputs(self, node: Expression, levels: Sequence[str] | None) -> Mask:
         if levels is not None:
             return np.asarray(self.codes(node, levels) != MISSING)
-        present: Mask = np.isfinite(self.numbers(node))
-        if not any(isinstance(part, Call) and part.function == "lag" for part in walk(node)):
-            present |= np.all([~np.isnan(self.frame.numbers(name)) for name in columns_of(node)], axis=0)
-        return present
+        defined: Mask = np.isfinite(self.numbers(node))
+        stated = np.all([~np.isnan(self.frame.numbers(input_name(part))) for part in inputs_of(node)], axis=0)
+        defined |= stated
+        return np.asarray(defined)
 
     def number_fault(self, node: Expression, rows: Integers) -> InputError:
         if self._is_given(node):
@@ -130,16 +130,18 @@ class NewEvaluator(Evaluator):
 class NewAssembly(Assembly):
     frame: NewFrame
 
-    def group_codes(self, group: Group) -> Integers:
+    def group_labels(self, group: Group) -> Labels:
         """A subject's site need not be stated again."""
-        frame, codes = self.frame, super().group_codes(group)
-        unstated = grouping_labels(frame.table, group.columns).codes < 0
-        if group.holds_subjects and unstated.any():
-            other = frame.context.frame
-            known = np.full(len(other.subjects.levels) + 1, MISSING)
-            np.maximum.at(known, other.subjects.codes, group_codes(other, group))
-            codes[unstated] = known[frame.code_in_context[frame.subjects.codes[unstated]]]
-        return codes
+        frame, stated = self.frame, super().group_labels(group)
+        if not group.nests_subjects or stated.codes.min(initial=0) >= 0:
+            return stated
+        other = frame.context.frame
+        measured = grouping_labels(other.table, group.columns)
+        level_of_subject = np.full(len(other.subjects.levels) + 1, MISSING)
+        np.maximum.at(level_of_subject, other.subjects.codes, measured.codes)
+        names = list(dict.fromkeys([*stated.levels, *measured.levels]))
+        implied = positions_among(measured.levels, names)[level_of_subject[frame.code_in_context[frame.subjects.codes]]]
+        return Labels(np.where(stated.codes < 0, implied, stated.codes), names)
 
     def profiles(self, column: str) -> Profiles:
         """A subject's exposures in the new rows are a new profile, which replaces the measured one."""

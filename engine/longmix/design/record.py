@@ -18,9 +18,11 @@ class GroupDesign:
     """Random effects of a grouping column other than the subject, such as site or plate."""
 
     codes: Integers
-    """(n,) position among the encoding's levels of the group; -1 for a level that is new or not given."""
+    """(n,) position among the encoding's levels of the group followed by `new_levels`; -1 where none is given."""
     random: Floats
     """(n, effects)."""
+    new_levels: tuple[str, ...] = ()
+    """Levels in the rows that the encoding lacks."""
 
 
 @dataclass(frozen=True)

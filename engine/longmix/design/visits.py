@@ -12,6 +12,7 @@ from longmix.schemas.base import Notice
 
 # A minus is a sign after a space, as in "Day -7", and a hyphen after a letter, as in "Visit-7".
 _NUMBER = re.compile(r"((?:(?<!\w)-)?[0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
+_BEFORE_BASELINE = re.compile(r"screen|run.?in|wash.?out|enrol|baseline|\bpre|-[0-9]", re.IGNORECASE)
 
 
 def order_visits(
@@ -41,6 +42,9 @@ def order_visits(
         if matters and len(visits) > 2:
             raise _unknown_order(column, visits, listed)
         return visits, []
+    if matters and evident is None and len(order) > 2 and _may_follow_baseline(*order[:2]):
+        message = f"As `factors` lists it, '{order[0]}' is taken to come before '{order[1]}' in '{column}'."
+        return order, [Notice(code="visit_order", message=f"{message} If it is only the reference level, set `time`.")]
     if matters and listed and not _agrees(listed, order):
         message = f"'{listed[0]}' is the reference level of '{column}'. The visits keep their order: {listing(order)}."
         return order, [Notice(code="visit_order", message=message)]
@@ -77,6 +81,10 @@ def _head_is_misplaced(listed: Sequence[str]) -> bool:
     alike = [visit for visit in listed if _pattern(visit) == _pattern(listed[0])]
     order = _by_number(alike)
     return order is not None and order != alike and _agrees(alike[1:], order)
+
+
+def _may_follow_baseline(first: str, second: str) -> bool:
+    return "baseline" in second.casefold() and not _BEFORE_BASELINE.search(first)
 
 
 def _unknown_order(column: str, visits: Sequence[str], listed: Sequence[str]) -> InputError:

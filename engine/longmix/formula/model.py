@@ -78,6 +78,14 @@ class Formula:
         return tuple({p.text: p for p in parts if isinstance(p, Call) and p.function in SUBJECT_FUNCTIONS}.values())
 
     @cached_property
+    def computed_columns(self) -> int:
+        """About how many columns it takes to hold every step of evaluating the variables."""
+        steps = {part.text: part for node in (self.response, *self.variables) for part in walk(node)}
+        bases = [step.options for step in steps.values() if isinstance(step, Call) and step.function in BASES]
+        widths = (options.get("df") or options.get("degree", 1) + len(options.get("knots") or ()) for options in bases)
+        return len(steps) + int(sum(widths))
+
+    @cached_property
     def has_lag(self) -> bool:
         return any(call.function == "lag" for call in self.subject_calls)
 
