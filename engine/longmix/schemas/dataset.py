@@ -34,6 +34,8 @@ class ReadOptions(Request):
     """Further cells that mean a missing value, such as `-999` or `ND`."""
     text_columns: list[str] = []
     """Columns to keep exactly as written, and to treat as categorical."""
+    value_labels: bool = True
+    """In Stata and SPSS files, replace a column's codes by their labels when every code has one."""
 
 
 class LevelCount(Reply):

@@ -101,10 +101,10 @@ def text_lengths(text: pa.Array) -> Integers:
 
 
 def full_matches(text: pa.Array, pattern: str) -> Mask:
-    return _as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+    return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
-def _as_mask(booleans: pa.Array) -> Mask:
+def as_mask(booleans: pa.Array) -> Mask:
     return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -116,7 +116,7 @@ def blanked(text: pa.Array, rows: Mask) -> pa.Array:
     """The same text with these rows null, without copying it."""
     if text.offset:
         text = pa.concat_arrays([text])
-    valid = ~rows & _as_mask(text.is_valid()) if text.null_count else ~rows
+    valid = ~rows & as_mask(text.is_valid()) if text.null_count else ~rows
     validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
     return pa.Array.from_buffers(TEXT, len(text), [validity, *text.buffers()[1:]])
 
@@ -130,14 +130,14 @@ def _without_markers(text: pa.Array) -> pa.Array:
     if not len(doubtful):
         return text
     rows = np.zeros(len(text), bool)
-    rows[doubtful] = _as_mask(pc.is_in(text.take(doubtful), pa.array(grammar.MISSING_MARKERS, TEXT)))
+    rows[doubtful] = as_mask(pc.is_in(text.take(doubtful), pa.array(grammar.MISSING_MARKERS, TEXT)))
     return blanked(text, rows)
 
 
 def _read_distinct(text: pa.Array) -> Readings:
     """Read numbers and ISO dates in bulk, pass over plain words, and leave the rest to the grammar."""
     forms, values = np.full(len(text), grammar.WORD, np.int8), np.full(len(text), math.nan)
-    unread = _as_mask(pc.match_substring_regex(text, _MAY_HAVE_MEANING))
+    unread = as_mask(pc.match_substring_regex(text, _MAY_HAVE_MEANING))
     numbers = full_matches(text, grammar.NUMBER_PATTERN)
     forms[numbers], values[numbers] = grammar.NUMBER, _as_floats(text.filter(numbers))
     unread &= ~numbers
@@ -151,7 +151,7 @@ def _read_distinct(text: pa.Array) -> Readings:
     if np.count_nonzero(unread) > FEW_CELLS:
         local = full_matches(text, grammar.LOCAL_NUMBER_PATTERN) & full_matches(text, ".*,.*")
         forms[local] = grammar.LOCAL_NUMBER
-        unread &= ~local & ~_as_mask(pc.match_substring_regex(text, _HYPHENATED_ID))
+        unread &= ~local & ~as_mask(pc.match_substring_regex(text, _HYPHENATED_ID))
     rest = Readings.of_texts(text.filter(unread).to_pylist())
     forms[unread], values[unread] = rest.forms, rest.values
     return Readings(forms, values)

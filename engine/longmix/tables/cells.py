@@ -140,8 +140,8 @@ class TextCells(Cells):
     def __len__(self) -> int:
         return len(self._texts)
 
-    def take(self, positions: Integers) -> "TextCells":
-        return TextCells([self._texts[position] for position in positions.tolist()])
+    def take(self, positions: Integers) -> Cells:
+        return cells_of_texts([self._texts[position] for position in positions.tolist()])
 
     def texts(self) -> list[str]:
         return self._texts

@@ -74,6 +74,14 @@ class Column:
     def take(self, positions: Integers) -> "Column":
         return _Slice(self, positions)
 
+    def copied(self, positions: Integers) -> "Column":
+        """These rows as a column of a new table, which numbers them afresh."""
+        return Column(self.name, self.cells.take(positions), self.label, self.declared_levels, self.conventions)
+
+    def with_cells(self, cells: Cells, name: str | None = None) -> "Column":
+        """The same column with other cells, which are typed afresh unless the source declared their type."""
+        return Column(name or self.name, cells, self.label, self.declared_levels, self._given)
+
     def numbers(self) -> Floats:
         """The values, with NaN for missing. A word, a censored cell or an infinite value is refused."""
         return self._values(_PLAIN_NUMBERS, "number")
@@ -110,16 +118,11 @@ class Column:
 
     def missing(self) -> Mask:
         """The rows without a value, when the column is read as its own kind. A censored cell has a value."""
-        if self.kind == "text":
-            codes, distinct = self.groups
-            readings = distinct.read()
-            markers = np.flatnonzero(readings.per_row(readings.forms == grammar.MISSING))
-            absent = np.zeros(len(distinct) + 1, bool)
-            absent[markers] = [not level_of(text, self.conventions) for text in distinct.take(markers).texts()]
-            absent[EMPTY] = True
-            return absent[codes]
         forms = self.readings.forms
-        return np.asarray(self.readings.per_row((forms == grammar.MISSING) | (forms == grammar.PLACEHOLDER)))
+        if self.kind != "text":
+            return np.asarray(self.readings.per_row((forms == grammar.MISSING) | (forms == grammar.PLACEHOLDER)))
+        absent: Mask = self.readings.per_row(forms == grammar.MISSING)
+        return absent & ~self.matches(["NA", "na"]) if absent.any() and self.conventions.na_is_level else absent
 
     def identifiers(self) -> Labels:
         """Ids, exactly as written: `007`, `7` and `NA` are three of them. Only an empty cell is missing."""

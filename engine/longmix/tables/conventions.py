@@ -23,36 +23,14 @@ MOST_NUMERIC_LEVELS = 20
 MOST_FACTOR_LEVELS = 1000
 """Beyond this a column is ids or measurements, and its levels are not inspected one by one."""
 
+NAMES_OF_IDS = re.compile(r"^(?:(?:.*[^a-z])?id|(?:u?subj(?:ect)?|patient|participant).?(?:id|no|number)?)$", re.I)
 _NAMES_OF_CODES = re.compile(
-    r"(?:param|test)_?cd$|code$|analyte|marker|^param|^(?:lab_?)?test$|element|electrolyte|region|country|continent",
+    r"(?:param|test)_?cd$|^code$|(?:lab|test)_?code$|analyte|marker$|^param|^(?:lab_?)?test$|element|electrolyte"
+    rf"|region|country|continent|{NAMES_OF_IDS.pattern}",
     re.I,
 )
-_NEIGHBOURS_OF_NA = frozenset(
-    [
-        "K",
-        "CL",
-        "CA",
-        "MG",
-        "FE",
-        "ZN",
-        "ALT",
-        "AST",
-        "ALB",
-        "BUN",
-        "CREAT",
-        "GLUC",
-        "HCO3",
-        "BICARB",
-        "PHOS",
-        "EU",
-        "EUR",
-        "EMEA",
-        "APAC",
-        "LATAM",
-        "ASIA",
-        "ROW",
-        "ZA",
-    ]
+_NEIGHBOURS_OF_NA = re.compile(
+    "K|CL|CA|MG|FE|ZN|ALT|AST|ALB|BUN|CREAT|GLUC|HCO3|BICARB|PHOS|EU|EUR|EMEA|APAC|LATAM|ASIA|ROW|ZA", re.I
 )
 
 
@@ -117,7 +95,7 @@ def few_levels(cells: Cells) -> list[str] | None:
 def _na_is_level(name: str, levels: Sequence[str]) -> bool:
     if "NA" not in levels and "na" not in levels:
         return False
-    return bool(_NAMES_OF_CODES.search(name)) or any(level.upper() in _NEIGHBOURS_OF_NA for level in levels)
+    return bool(_NAMES_OF_CODES.search(name)) or any(map(_NEIGHBOURS_OF_NA.fullmatch, levels))
 
 
 def _spelling_matters(levels: Sequence[str]) -> bool:

@@ -1,19 +1,25 @@
 """How a row and a cell are named in a message."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from longmix.errors import InputError
 from longmix.tables import grammar
 
-LONGEST_QUOTE = 60
+LONGEST_QUOTE = 100
 
 
 def row_name(row_number: int) -> str:
     return f"row {row_number} (counting from 0)"
 
 
+def shortened(text: str) -> str:
+    return (text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…").replace("\0", "\ufffd")
+
+
 def quoted(text: str) -> str:
-    return f"'{text}'" if len(text) <= LONGEST_QUOTE else f"'{text[:LONGEST_QUOTE]}…'"
+    return f"'{shortened(text)}'"
 
 
 def cell_fault(column: str, row_number: int, text: str, n_faulty: int, wanted: str) -> InputError:
@@ -42,3 +48,23 @@ def _reason(text: str, wanted: str) -> tuple[str, str]:
         "which is not a number. Correct the cell or name it in the upload option `missing`; "
         "if the column is categorical, list it in `factors`."
     )
+
+
+def corrupt(reason: str) -> InputError:
+    return InputError("corrupt_file", f"The file is damaged or cut short: {reason.rstrip('.')}. Export it again.")
+
+
+def no_rows() -> InputError:
+    return InputError("empty_table", "The file holds no rows of data.")
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Turn a reader's failure into a refusal. Each library has its own errors, and damage can raise almost any."""
+    try:
+        yield
+    except (InputError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        reason = str(error)[: 2 * LONGEST_QUOTE].encode("ascii", "replace").decode().replace("\0", "")
+        raise corrupt(reason or type(error).__name__) from error

@@ -44,7 +44,7 @@ LOCAL_NUMBER_PATTERN = (
     rf"(?:[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?|[1-9][0-9]{{0,2}}(?:[.,{GROUP_MARKS}][0-9]{{3}})+(?:[.,][0-9]+)?)"
 )
 CLOCK_PATTERN = r"(?:(?:[T :]|, )([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?)?"
-LOCAL_DATE_PATTERN = rf"([0-9]{{1,2}})(?:[/-]|\. ?)([0-9]{{1,2}})(?:[/-]|\. ?)([0-9]{{4}}|[0-9]{{2}}){CLOCK_PATTERN}"
+LOCAL_DATE_PATTERN = rf"([0-9]{{1,2}})(?:[/-]|\. ?)([0-9]{{1,2}})(?:[/-]|\. ?)((?:19|20)?[0-9]{{2}}){CLOCK_PATTERN}"
 FLOAT_DIGITS = 16
 CODE_PATTERN = rf"0[0-9]+|[0-9]{{{FLOAT_DIGITS},}}"
 """Digits that a float would not give back: a leading zero, or more of them than it holds."""

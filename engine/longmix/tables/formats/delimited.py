@@ -1,0 +1,96 @@
+"""CSV, TSV and their kin. Arrow reads a regular file; the `csv` module reads one with uneven rows."""
+
+from collections import Counter
+from io import StringIO
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from longmix.errors import InputError
+from longmix.tables.arrow_cells import TEXT, cells_of_arrow
+from longmix.tables.column import Column
+from longmix.tables.faults import corrupt, no_rows, quoted
+from longmix.tables.formats.grid import columns_of_rows, is_blank, is_comment, is_note
+from longmix.tables.formats.layout import Layout, find_layout, split_lines
+from longmix.tables.formats.source import Source
+from longmix.tables.limits import check_shape
+
+BLOCK_BYTES = 2**22
+END_MARK = "\0"
+"""No file that is read holds this character, so a last line of it shows whether a quote was left open."""
+
+
+def read_delimited(source: Source) -> tuple[list[Column], str]:
+    """The columns, all as text, and the delimiter."""
+    text = source.text().removesuffix("\x1a")
+    if END_MARK in text:
+        raise InputError(
+            "unknown_format",
+            "The file is neither text nor a format that can be read: CSV, JSON, Parquet, Excel, SAS, Stata or SPSS. "
+            "If it is text, set the upload option `encoding`.",
+        )
+    layout = find_layout(text, source.options)
+    check_shape(1, len(layout.names), source.max_bytes)
+    body = text[layout.start :]
+    del text
+    return _regular_columns(body, layout) or _uneven_columns(body, layout, source.max_bytes), layout.delimiter
+
+
+def _regular_columns(body: str, layout: Layout) -> list[Column] | None:
+    has_quotes = '"' in body
+    if layout.delimiter == " " or (has_quotes and (f'{layout.delimiter} "' in body or body.count('"') % 2)):
+        return None
+    keys = [str(position) for position in range(len(layout.names))]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(body.encode()),
+            arrow_csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES),
+            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=has_quotes),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [Column(name, cells_of_arrow(name, array)) for name, array in zip(layout.names, table.columns, strict=True)]
+
+
+def _uneven_columns(body: str, layout: Layout, max_bytes: int) -> list[Column]:
+    *records, (_, last) = split_lines(chain(StringIO(body, newline=""), [END_MARK]), layout.delimiter)
+    if last != [END_MARK]:
+        line = layout.header_line + (records[-1][0] if records else 0) + 1
+        raise corrupt(f"a quote that opens on line {line} is never closed")
+    names = layout.names
+    records = [(line, row) for line, row in records if not is_blank(row) and not _is_remark(row, len(names))]
+    if not records:
+        raise no_rows()
+    rows = [row for _, row in records]
+    if _has_row_names(rows, len(names)):
+        names = ["", *names]
+    short_is_habit = _omits_empty_ends(rows, names)
+    for line, row in records:
+        cut_off = row is rows[-1] and not body.endswith(("\n", "\r"))
+        if any(row[len(names) :]) or (any(names[len(row) :]) and (cut_off or not short_is_habit)):
+            raise InputError(
+                "uneven_rows",
+                f"Line {layout.header_line + line} has {len(row)} cells, but the header on line {layout.header_line} "
+                f"has {len(names)}: {quoted(layout.delimiter.join(row))}. The file may be cut short, or a cell may "
+                "hold the delimiter without quotes. If neither, set the upload option `delimiter` or `header_row`.",
+            )
+    return columns_of_rows(names, rows, max_bytes)
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    return len(row) != width and (is_comment(row[0]) or is_note(row))
+
+
+def _has_row_names(rows: list[list[str]], width: int) -> bool:
+    """R's `write.table` starts each row with its number, and gives that column no name."""
+    if not all(len(row) == width + 1 and row[0].isdigit() for row in rows):
+        return False
+    return any(row[-1] for row in rows) and [row[0] for row in rows] == [str(n + 1) for n in range(len(rows))]
+
+
+def _omits_empty_ends(rows: list[list[str]], names: list[str]) -> bool:
+    """Whether the writer leaves off a row's last cells when they are empty. One short row is more likely damage."""
+    is_short = Counter(len(row) < len(names) for row in rows)
+    return is_short[True] > 1 and all(row[-1] for row in rows)

@@ -1,0 +1,87 @@
+"""Numbers written with decimal commas or thousands separators.
+
+A cell such as `0,5` or `1,234.5` proves which mark is the decimal one. `1,234` proves nothing: it follows the rest
+of its column, else the rest of the file, else the option `decimal`, and is otherwise refused.
+"""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from longmix.errors import InputError
+from longmix.schemas.dataset import DecimalMark
+from longmix.tables import grammar
+from longmix.tables.arrow_cells import ArrowText, full_matches
+from longmix.tables.cells import NumberCells
+from longmix.tables.column import Column
+from longmix.tables.conventions import NAMES_OF_IDS
+from longmix.tables.faults import row_name
+
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+_SIGN = rf"(?:{grammar.COMPARATOR_PATTERN})?[-+−]?"
+_EITHER_WAY = _SIGN + r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+
+def _separators(mark: DecimalMark) -> str:
+    return f"[{',' if mark == '.' else '.'}{grammar.GROUP_MARKS}]"
+
+
+def _pattern(mark: DecimalMark) -> str:
+    whole = rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{_separators(mark)}[0-9]{{3}})+)"
+    return rf"{_SIGN}{whole}(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?"
+
+
+def with_decimal_points(
+    columns: Sequence[Column], decimal: DecimalMark | None, refuse_doubt: bool, comma_is_likely: bool
+) -> list[Column]:
+    numeric = [column for column in columns if _is_numeric_text(column)]
+    local = [column for column in numeric if grammar.LOCAL_NUMBER in column.readings.present]
+    if not (local or comma_is_likely or decimal == ","):
+        return list(columns)
+    proven = {column: {decimal} if decimal else _proven_marks(column) for column in numeric}
+    in_file = set().union(*proven.values())
+    rewritten = {}
+    for column in numeric:
+        marks = proven[column]
+        if not marks and column in local:
+            marks = in_file
+        elif not marks and (in_file == {","} or (comma_is_likely and not in_file)):
+            # Here `1.234` is probably a thousand and more, but a plain reading is too plausible to overrule.
+            marks = set(MARKS)
+        if len(marks) == 1 and (column in local or decimal == ","):
+            rewritten[column] = _rewritten(column, next(iter(marks)))
+        elif not proven[column] and (marks or column in local):
+            rewritten[column] = _unless_ambiguous(column, refuse_doubt)
+    return [rewritten.get(column, column) for column in columns]
+
+
+def _is_numeric_text(column: Column) -> bool:
+    return not isinstance(column.cells, NumberCells) and column.kind == "number" and not NAMES_OF_IDS.match(column.name)
+
+
+def _proven_marks(column: Column) -> set[DecimalMark]:
+    text = column.cells.to_arrow()
+    marked = text.filter(pc.match_substring_regex(text, "[0-9][.,]|[.,][0-9]"))
+    point, comma = (full_matches(marked, _pattern(mark)) for mark in MARKS)
+    return {mark for mark, only in zip(MARKS, (point & ~comma, comma & ~point), strict=True) if only.any()}
+
+
+def _unless_ambiguous(column: Column, refuse_doubt: bool) -> Column:
+    doubtful = full_matches(column.cells.to_arrow(), _EITHER_WAY)
+    if not doubtful.any():
+        return _rewritten(column, ".") if grammar.LOCAL_NUMBER in column.readings.present else column
+    if not refuse_doubt:
+        return column
+    first = int(doubtful.argmax())
+    raise InputError(
+        "ambiguous_number",
+        f"Column '{column.name}' holds '{column.text(first)}' in {row_name(first)}, whose mark may be a decimal mark "
+        "or a thousands separator. Set the upload option `decimal` to ',' or '.', or list it in `text_columns`.",
+    )
+
+
+def _rewritten(column: Column, mark: DecimalMark) -> Column:
+    text = column.cells.to_arrow()
+    plain = pc.replace_substring(pc.replace_substring_regex(text, _separators(mark), ""), ",", ".")
+    return column.with_cells(ArrowText(pc.if_else(pa.array(full_matches(text, _pattern(mark))), plain, text)))
