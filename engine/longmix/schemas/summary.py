@@ -50,7 +50,7 @@ class Convergence(Reply):
     gradient_norm: float | None
     """Length of the remaining Newton step, in standard errors."""
     smallest_curvature: float | None = None
-    """Smallest eigenvalue of the Hessian, scaled to a unit diagonal. Near zero, the likelihood is flat."""
+    """Smallest eigenvalue of the deviance's Hessian, in parameters free of units. Near zero, it is flat."""
 
 
 class Description(Reply):

@@ -1,0 +1,1 @@
+"""What every kind of fitted model stores, and the interface through which questions reach it."""

@@ -1,0 +1,97 @@
+"""Fixed effects with their covariance and degrees of freedom, and tests of linear combinations of them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import stdtr, stdtrit
+
+from longmix.arrays import Floats, Mask
+from longmix.records import Record, StoredArray
+from longmix.schemas.base import defined_list
+
+# A combination is estimable if its product with the null space of X is this small beside the terms of that product.
+ESTIMABLE_SHARE = 1e-7
+
+
+class Satterthwaite(Record):
+    """df = 2 v² / Var(v), for the model-based variance v of a combination. Arrays are as in `Estimate`."""
+
+    rule: Literal["satterthwaite"] = "satterthwaite"
+    root: StoredArray
+    sensitivities: StoredArray
+
+    def of(self, weights: Floats) -> Floats:
+        loadings = weights @ self.root
+        variance = (loadings * loadings).sum(axis=1)
+        spread = np.zeros(len(weights))
+        for change in self.sensitivities:
+            spread += ((loadings @ change) * loadings).sum(axis=1) ** 2
+        return np.divide(2 * variance**2, spread, out=np.full(len(weights), np.inf), where=spread > 0)
+
+
+class ConstantDf(Record):
+    """The same df for every combination; infinite for the normal distribution."""
+
+    rule: Literal["constant"] = "constant"
+    value: float = np.inf
+
+    def of(self, weights: Floats) -> Floats:
+        return np.full(len(weights), self.value)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Estimates whose errors, over their standard errors, have t distributions."""
+
+    estimate: Floats
+    std_error: Floats
+    df: Floats
+
+    def half_width(self, level: float) -> Floats:
+        return np.asarray(stdtrit(self.df, 0.5 + level / 2) * self.std_error)
+
+    def tests(self, level: float) -> list[dict[str, Any]]:
+        """The fields of a `TestedEstimate` for each."""
+        half_width = self.half_width(level)
+        statistic = self.estimate / np.where(self.std_error > 0, self.std_error, np.nan)
+        columns = {
+            "estimate": self.estimate,
+            "std_error": self.std_error,
+            "df": self.df,
+            "statistic": statistic,
+            "p_value": 2 * stdtr(self.df, -abs(statistic)),
+            "lower": self.estimate - half_width,
+            "upper": self.estimate + half_width,
+        }
+        return [dict(zip(columns, row, strict=True)) for row in defined_list(np.array(list(columns.values())).T)]
+
+
+class Coefficients(Record):
+    """There are p coefficients, r of them not aliased. Aliased ones are zero, with zero rows in `root`."""
+
+    names: tuple[str, ...]
+    estimate: StoredArray
+    root: StoredArray
+    """(p, r) F, with F F' the reported covariance. A root loses half as many digits when a column is far from 0."""
+    null_space: StoredArray
+    """(p, p − r) combinations of the columns of X that are zero in every fitted row."""
+    aliased: tuple[int, ...] = ()
+    df: Annotated[Satterthwaite | ConstantDf, Field(discriminator="rule")] = ConstantDf()
+
+    @property
+    def kept(self) -> list[int]:
+        return [position for position in range(len(self.names)) if position not in self.aliased]
+
+    def estimable(self, weights: Floats) -> Mask:
+        """Which of the (c, p) combinations have the same value whichever aliased column is dropped."""
+        if not self.aliased:
+            return np.ones(len(weights), dtype=bool)
+        return np.asarray(abs(weights @ self.null_space) <= ESTIMABLE_SHARE * abs(weights) @ abs(self.null_space)).all(
+            axis=1
+        )
+
+    def combine(self, weights: Floats) -> Estimates:
+        loadings = weights @ self.root
+        return Estimates(weights @ self.estimate, np.sqrt((loadings * loadings).sum(axis=1)), self.df.of(weights))

@@ -1,0 +1,57 @@
+"""Best linear prediction of subjects' effects, with the covariance parameters held.
+
+The effects are b = L u with u standard normal, so that a singular D needs no special case. Conditioning is linear in
+the data: applied to the residuals y − Xβ it gives the effects, and applied to X it gives their dependence on β.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from longmix.arrays import Floats
+from longmix.design.record import Design
+from longmix.likelihood.batched import eliminate, subject_products
+from longmix.residuals.covariance import ResidualCovariance
+
+
+@dataclass(frozen=True)
+class Posterior:
+    design: Design
+    loadings: Floats
+    """(q, n) Z L."""
+    columns: Floats
+    """(c, n) the residuals y − Xβ, then whatever else was conditioned."""
+    effects: Floats
+    """(N, q, c) the prediction of u from each column."""
+    root: Floats
+    """(N, q, q) G, with G'G the conditional covariance of u."""
+
+    @staticmethod
+    def of(design: Design, residual: ResidualCovariance, loadings: Floats, columns: Floats) -> "Posterior":
+        q = len(loadings)
+        whitened = residual.whiten(design, np.concatenate([loadings, columns]))
+        identity = np.eye(q)[:, :, None].repeat(design.n_subjects, axis=2)
+        augmented = np.concatenate([subject_products(whitened[:q], whitened, design.starts), identity], axis=1)
+        augmented[:, :q] += identity
+        eliminate(augmented)
+        root, scores = augmented[:, q + len(columns) :], augmented[:, q : q + len(columns)]
+        return Posterior(design, loadings, columns, np.einsum("kin,kcn->nic", root, scores), root.transpose(2, 0, 1))
+
+    @property
+    def shift(self) -> Floats:
+        """(n,) z'b at each measured row."""
+        return np.asarray(np.einsum("in,ni->n", self.loadings, self.effects[self.design.owner, :, 0]))
+
+    def normalised(self, residual: ResidualCovariance) -> Floats:
+        """(n,) the residuals times a root of V⁻¹, which leaves them independent with variance 1.
+
+        With R whitened away, the root is the symmetric one, (I + Z Z')^(−1/2) = I − Z f(Z'Z) Z', which keeps each
+        result as close as possible to its own row.
+        """
+        design, q = self.design, len(self.loadings)
+        whitened = residual.whiten(design, np.concatenate([self.loadings, self.columns[:1]]))
+        sums = subject_products(whitened[:q], whitened, design.starts).transpose(2, 0, 1)
+        values, vectors = np.linalg.eigh(sums[:, :, :q])
+        root = np.sqrt(1 + np.maximum(values, 0))
+        removed = (vectors / (root * (root + 1))[:, None]) @ (vectors.mT @ sums[:, :, q:])
+        return np.asarray(whitened[q] - np.einsum("in,ni->n", whitened[:q], removed[design.owner, :, 0]))

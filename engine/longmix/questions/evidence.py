@@ -1,0 +1,78 @@
+"""What is known of the subjects in a request: their `history` or, failing that, their fitted rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from longmix.design.build import measured_design
+from longmix.design.grouping import ANONYMOUS, named_subjects
+from longmix.errors import InputError, listing
+from longmix.fitted.record import Fitted
+from longmix.schemas.base import Notice, Row
+from longmix.schemas.prediction import Conditioning
+from longmix.tables.table import Table
+
+SUBJECTS_KEPT = 256
+
+
+@dataclass(frozen=True)
+class Evidence:
+    table: Table | None = None
+    posterior: Any = None
+    position: dict[str, int] = field(default_factory=dict)
+    """Of each subject in `posterior`."""
+    from_history: frozenset[str] = frozenset()
+    notices: tuple[Notice, ...] = ()
+
+    def source(self, subject: str) -> Conditioning:
+        if subject not in self.position:
+            return "prior"
+        return "history" if subject in self.from_history else "fitted_rows"
+
+
+class EvidenceFinder:
+    """Remembers the last few subjects, since a dashboard asks about one patient many times."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self._of_one = lru_cache(SUBJECTS_KEPT)(lambda subject: _gather(fitted, [subject], None))
+
+    def find(self, subjects: Sequence[str], history: list[Row] | None) -> Evidence:
+        if len(subjects) == 1 and not history:
+            return self._of_one(subjects[0])
+        return _gather(self.fitted, subjects, Table.from_rows(history) if history else None)
+
+
+def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> Evidence:
+    encoding, notices, named = fitted.state.encoding, [], frozenset[str]()
+    if history is not None:
+        if encoding.spec.subject is None:
+            raise InputError("not_applicable", "This model has no subjects, so `history` says nothing about new rows.")
+        # Checked alone, because among fitted rows a column that it lacks would pass for missing values.
+        history.select(encoding.roles.measured_columns)
+        named = frozenset(named_subjects(history, encoding.subject_columns, encoding.spec.subject).levels)
+        notices = _unused_history(named.difference(subjects), encoding.spec.subject)
+    # The history comes first, so that a message about one of its rows gives the number that the user knows.
+    tables = [history] if history is not None else []
+    tables += fitted.rows.of_subjects(
+        [subject for subject in subjects if subject != ANONYMOUS and subject not in named]
+    )
+    if not tables:
+        return Evidence()
+    table = Table.concatenate(tables)
+    measured = measured_design(encoding, table)
+    if history is not None:
+        notices += (measured if len(tables) == 1 else measured_design(encoding, history)).notices
+    posterior = fitted.state.condition(measured) if measured.n_rows else None
+    position = {subject: at for at, subject in enumerate(measured.subjects)}
+    return Evidence(table, posterior, position, named, tuple(notices))
+
+
+def _unused_history(unused: frozenset[str], column: str) -> list[Notice]:
+    if ANONYMOUS in unused:
+        raise InputError("missing_subject", f"The rows name their subject and `history` does not. Give it '{column}'.")
+    if not unused:
+        return []
+    message = f"No row has the '{column}' {listing(sorted(unused))}, so that history was not used."
+    return [Notice(code="history_not_used", message=message)]

@@ -1,0 +1,96 @@
+"""Population, latent and observed predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from longmix.arrays import Integers, Mask
+from longmix.design.build import extrapolated_columns, new_design
+from longmix.design.grouping import ANONYMOUS, named_subjects
+from longmix.design.record import Design
+from longmix.errors import InputError, listing
+from longmix.fitted.state import Band, FittedState, Occasions
+from longmix.fitted.terms import named_values
+from longmix.questions.evidence import Evidence, EvidenceFinder
+from longmix.questions.time_grid import grid_rows
+from longmix.schemas.base import Notice, defined_list
+from longmix.schemas.prediction import MAX_PREDICTION_ROWS, PredictionRequest, Predictions
+from longmix.tables.table import Table, cell_text
+
+BANDS = ("population", "latent", "observed", "population_average")
+
+
+def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
+    state = finder.fitted.state
+    table, evidence = _rows_and_evidence(finder, request)
+    design = new_design(state.encoding, table, evidence.table)
+    subjects, given = list(design.subjects), None
+    if request.random_effects is not None:
+        given = named_values(request.random_effects, state.effect_names, "random_effects")
+    position = np.array([evidence.position.get(subject, -1) for subject in subjects])[design.owner]
+    posterior = evidence.posterior if given is None else None
+    trajectories = state.trajectories(Occasions(design, posterior, position, given, request.level, request.scale))
+
+    order, estimable = np.argsort(design.rows), _estimable(state, design)
+    extrapolated = extrapolated_columns(state.encoding, table, evidence.table)
+    own = [subjects[code] for code in design.owner[order].tolist()]
+    columns: dict[str, list[Any]] = {
+        "subject": [subject or None for subject in own],
+        "time": [None] * table.n_rows
+        if request.times is None
+        else request.times * (table.n_rows // len(request.times)),
+        "conditioned_on": [evidence.source(subject) if given is None else "given_effects" for subject in own],
+        "extrapolated": extrapolated,
+        **{name: _intervals(getattr(trajectories, name), order, estimable) for name in BANDS},
+    }
+    return Predictions.model_validate(
+        {
+            "scale": request.scale,
+            "meaning": trajectories.meaning,
+            "level": request.level,
+            "predictions": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+            "warnings": [*_warnings(state, extrapolated, estimable), *evidence.notices, *design.notices],
+        }
+    )
+
+
+def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tuple[Table, Evidence]:
+    encoding = finder.fitted.state.encoding
+    if request.rows and request.times is None and request.subjects is None and not request.at:
+        table = Table.from_rows(request.rows)
+        subjects = named_subjects(table, encoding.subject_columns, encoding.spec.subject).levels
+        return table, finder.find(subjects, request.history)
+    if request.rows is not None or not request.times or request.subjects == []:
+        raise InputError(
+            "invalid_request", "Give either `rows`, or `times` with `subjects` and `at`. No list may be empty."
+        )
+    subjects = [cell_text(subject) for subject in request.subjects or [ANONYMOUS]]
+    if len(subjects) * len(request.times) > MAX_PREDICTION_ROWS:
+        raise InputError("too_many_rows", f"`subjects` × `times` may make {MAX_PREDICTION_ROWS} rows. Ask in parts.")
+    evidence = finder.find(list(dict.fromkeys(subjects)), request.history)
+    return grid_rows(encoding, subjects, request.times, request.at, evidence.table), evidence
+
+
+def _estimable(state: FittedState[Any], design: Design) -> Mask:
+    coefficients = state.coefficients
+    if not coefficients.aliased:
+        return np.ones(design.n_rows, dtype=bool)
+    return coefficients.estimable(np.pad(design.fixed, ((0, 0), (0, len(coefficients.names) - design.fixed.shape[1]))))
+
+
+def _intervals(band: Band | None, order: Integers, estimable: Mask) -> list[dict[str, Any] | None]:
+    if band is None:
+        return [None] * len(order)
+    values = np.where(estimable, [band.estimate, band.std_error, band.lower, band.upper], np.nan).T[order]
+    return [{"estimate": row[0], "std_error": row[1], "lower": row[2], "upper": row[3]} for row in defined_list(values)]
+
+
+def _warnings(state: FittedState[Any], extrapolated: list[list[str]], estimable: Mask) -> list[Notice]:
+    warnings = [warning for warning in state.summary.warnings if warning.code == "not_converged"]
+    if outside := dict.fromkeys(name for names in extrapolated for name in names):
+        message = f"Some rows lie outside the range of the fitted data in {listing(outside)}."
+        warnings.append(Notice(code="extrapolation", message=message))
+    if not estimable.all():
+        message = f"Some rows depend on {listing(state.summary.aliased)}, which the data could not estimate, so they are null."
+        warnings.append(Notice(code="not_estimable", message=message))
+    return warnings

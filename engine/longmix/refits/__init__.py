@@ -1,0 +1,1 @@
+"""Questions that fit further models: comparisons, the bootstrap and alternative methods."""
