@@ -52,7 +52,7 @@ class Estimate:
 
     @property
     def n_parameters(self) -> int:
-        return self.root.shape[1] + len(self.optimum.curvatures) + 1
+        return len(self.problem.basis.kept) + len(self.optimum.curvatures) + 1
 
     def kenward_roger_root(self) -> Floats:
         """A root of the covariance of β with the linear Kenward-Roger (1997) adjustment.
@@ -119,7 +119,7 @@ def _estimate(problem: Problem, optimum: Optimum) -> Estimate:
 
 def estimate(problem: Problem, near: Estimate | None = None) -> Estimate:
     """`near` is the estimate of a nearly equal problem, to start from."""
-    return _estimate(problem, find_optimum(problem, near and near.optimum.point))
+    return _estimate(problem, find_optimum(problem, near.optimum.point if near else None))
 
 
 def estimate_all(problems: Sequence[Problem]) -> list[Estimate | InputError]:

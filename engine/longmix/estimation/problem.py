@@ -36,9 +36,11 @@ class Problem:
         self.columns, self.basis = orthonormal_columns(design.fixed, response, encoding.has_intercept)
 
         self.to_random, random = np.zeros((self.pattern.size,) * 2), []
-        for own, source in zip(self.effect_sets, (*design.groups, design), strict=True):
+        for own, given in zip(
+            self.effect_sets, [*(group.random for group in design.groups), design.random], strict=True
+        ):
             _refuse_too_few(own, design.n_rows)
-            columns, self.to_random[own.rows, own.rows] = orthonormal_random(source.random, own.blocks, own.names)
+            columns, self.to_random[own.rows, own.rows] = orthonormal_random(given, own.blocks, own.names)
             random.append(columns)
         self.random, self.slots, self.layout = random[-1], np.zeros((0, design.n_rows)), DENSE
         if design.groups:

@@ -76,7 +76,8 @@ def _batch_optima(problems: Sequence[Problem]) -> list[Optimum]:
 def _starts(problem: Problem) -> list[Point]:
     """One start for each candidate R, the most likely first. Further groups are left out of that comparison."""
     pattern, own, n_rows = problem.subject_pattern, problem.effect_sets[-1].rows, np.array([problem.design.n_rows])
-    rows, ranked = Rows(problem.random, problem.columns, problem.design.starts, DENSE), []
+    rows = Rows(problem.random, problem.columns, problem.design.starts, DENSE)
+    ranked: list[tuple[int, int, Point]] = []
     for residual in problem.residual_starts:
         precision = residual.precision(problem.design)
         reduction, factor = rows.reduce(precision), GROUP_START * np.eye(problem.pattern.size)[None]

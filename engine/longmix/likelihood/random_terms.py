@@ -1,4 +1,4 @@
-"""log |V| and S, and their derivatives in D, from reduced rows. The random effects are rotated so that D is diagonal."""
+"""log |V| and S, and their derivatives in D, from reduced rows. The effects are rotated so that D is diagonal."""
 
 from typing import Protocol
 
@@ -61,4 +61,6 @@ def entry_curvature(pattern: Pattern, information: Floats, scatter: Floats) -> F
     flat = (batch, q * q, n_subjects)
     pairs = information.reshape(flat) @ (2 * scatter - information).reshape(flat).mT
     directions = pattern.directions.reshape(len(pattern.row), q * q)
-    return directions @ pairs.reshape(batch, q, q, q, q).swapaxes(2, 3).reshape(batch, q * q, q * q) @ directions.T
+    return np.asarray(
+        directions @ pairs.reshape(batch, q, q, q, q).swapaxes(2, 3).reshape(batch, q * q, q * q) @ directions.T
+    )

@@ -33,7 +33,7 @@ def average(band: Band, transformation: Transformation, variance: Floats) -> Ban
     spread, weights = np.sqrt(variance)[:, None] * nodes, weights / weights.sum()
 
     def mean(centre: Floats) -> Floats:
-        return transformation.inverse(centre[:, None] + spread) @ weights
+        return np.asarray(transformation.inverse(centre[:, None] + spread) @ weights)
 
     with np.errstate(all="ignore"):
         ends = mean(band.lower), mean(band.upper)

@@ -81,7 +81,11 @@ def residual_document(
         log_variance += reference @ residual.delta
         of_log_variance = of_log_variance + deviations[:, split:] @ reference
     variance = wald_limits(log_variance, of_log_variance, level, np.exp)
-    same_for_all = isinstance(correlation, ByVisit) and residual.function is None
+    visits = covariance = None
+    if isinstance(correlation, ByVisit):
+        visits = correlation.labels
+        if residual.function is None:
+            covariance = defined_list(residual.variance * correlation.over_visits(residual.theta))
     return Residual(
         variance=defined(variance.estimate),
         lower=defined(variance.lower),
@@ -89,8 +93,8 @@ def residual_document(
         correlation=correlation.name,
         phi=phi,
         parameters=parameters,
-        visits=correlation.labels if isinstance(correlation, ByVisit) else None,
-        covariance=defined_list(residual.variance * correlation.over_visits(residual.theta)) if same_for_all else None,
+        visits=visits,
+        covariance=covariance,
     )
 
 
@@ -104,7 +108,7 @@ def constant_icc(encoding: Encoding, factor: Floats, residual: ResidualCovarianc
 
 
 def _shared(encoding: Encoding) -> Mask:
-    return np.array([*(group.holds_subjects for group in encoding.groups), True])
+    return np.array([*(group.nests_subjects for group in encoding.groups), True])
 
 
 def icc(estimate: Estimate, level: float) -> Interval | None:

@@ -33,7 +33,7 @@ def subject_level_fit(found: Estimate) -> Floats:
         groups = GroupEffects.of(found)
         mean += groups.at_rows(design, groups.estimate)
     loadings = found.random_factor[subject, subject].T @ design.random.T
-    return mean + Posterior.of(design, found.residual, loadings, (design.response - mean)[None]).shift
+    return np.asarray(mean + Posterior.of(design, found.residual, loadings, (design.response - mean)[None]).shift)
 
 
 def without_variance_function(encoding: Encoding) -> Encoding:

@@ -91,6 +91,6 @@ def _warnings(state: FittedState[Any], extrapolated: list[list[str]], estimable:
         message = f"Some rows lie outside the range of the fitted data in {listing(outside)}."
         warnings.append(Notice(code="extrapolation", message=message))
     if not estimable.all():
-        message = f"Some rows depend on {listing(state.summary.aliased)}, which the data could not estimate, so they are null."
+        message = f"Some rows depend on {listing(state.summary.aliased)}, which has no estimate, so they are null."
         warnings.append(Notice(code="not_estimable", message=message))
     return warnings

@@ -36,7 +36,7 @@ class Attendance:
         return grid.reshape(*self.shape, len(rows))
 
     def collect(self, grid: Floats) -> Floats:
-        return grid.reshape(self.shape[0] * self.shape[1], grid.shape[2]).take(self.cells, axis=0).T
+        return np.asarray(grid.reshape(self.shape[0] * self.shape[1], grid.shape[2]).take(self.cells, axis=0).T)
 
 
 class PatternPrecision(Precision):
@@ -95,7 +95,7 @@ class PatternPrecision(Precision):
         pairs = self.inverses.reshape(-1, size**2).T @ (2 * scatter - expected).reshape(-1, size**2)
         pairs = pairs.reshape(size, size, size, size).transpose(0, 2, 1, 3).reshape(size**2, size**2)
         slopes = self.slopes.reshape(-1, size**2)
-        return slopes @ pairs @ slopes.T + self.bend((expected - scatter).sum(axis=0))
+        return np.asarray(slopes @ pairs @ slopes.T + self.bend((expected - scatter).sum(axis=0)))
 
 
 class ByVisit(Correlation):
@@ -138,7 +138,7 @@ class ByVisit(Correlation):
 
     def matrix(self, theta: Floats, occasions: Design) -> Floats:
         columns = self.columns(occasions)
-        return self.over_visits(theta)[np.ix_(columns, columns)]
+        return np.asarray(self.over_visits(theta)[np.ix_(columns, columns)])
 
     def variances(self, theta: Floats, design: Design) -> Floats:
         return self.over_visits(theta).diagonal()[self.columns(design)]

@@ -40,7 +40,7 @@ class ExchangeablePrecision(Precision):
         design = self.design
         means = np.add.reduceat(rows, design.starts[:-1], axis=1) / design.sizes
         across, along = factors
-        return rows * across.repeat(design.sizes) + (means * (along - across)).repeat(design.sizes, axis=1)
+        return np.asarray(rows * across.repeat(design.sizes) + (means * (along - across)).repeat(design.sizes, axis=1))
 
     def whiten(self, rows: Floats) -> Floats:
         return self._scale(rows, self.eigenvalues**-0.5)

@@ -74,7 +74,8 @@ class ResidualCovariance(Record):
     @classmethod
     def declare(cls, spec: ResidualSpec, given: DeclaredResidual, visits: Sequence[str], levels: Sequence[str]) -> Self:
         correlation, theta = CORRELATIONS[spec.correlation].declare(given, visits)
-        function, delta = None, np.zeros(0)
+        function: AnyVariance | None = None
+        delta = np.zeros(0)
         if spec.variance is not None:
             function, delta = VARIANCES[spec.variance.form].declare(spec.variance.of, given, levels)
         wanted = {correlation.declared_by, function.declared_by if function else None}
@@ -115,7 +116,7 @@ class ResidualCovariance(Record):
 
     def variances(self, design: Design) -> Floats:
         """(n,) the diagonal of R."""
-        return self.scales(design) ** 2 * self.correlation.variances(self.theta, design)
+        return np.asarray(self.scales(design) ** 2 * self.correlation.variances(self.theta, design))
 
     def matrix(self, occasions: Design) -> Floats:
         """R among the rows of one subject."""

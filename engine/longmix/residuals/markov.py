@@ -38,14 +38,14 @@ class MarkovPrecision(Precision):
         self.gradient = -self.log_weight_slope.sum(keepdims=True)
 
     def _innovations(self, rows: Floats) -> Floats:
-        return rows - self.rho * _previous(rows)
+        return np.asarray(rows - self.rho * _previous(rows))
 
     def whiten(self, rows: Floats) -> Floats:
-        return self._innovations(rows) * np.sqrt(self.weight)
+        return np.asarray(self._innovations(rows) * np.sqrt(self.weight))
 
     def solve(self, rows: Floats) -> Floats:
         weighted = self._innovations(rows) * self.weight
-        return weighted - _next(self.rho * weighted)
+        return np.asarray(weighted - _next(self.rho * weighted))
 
     def colour(self, rows: Floats) -> Floats:
         solution, _ = dtbtrs(np.stack([-self.rho, np.ones_like(self.rho)]), rows.T)
@@ -54,7 +54,7 @@ class MarkovPrecision(Precision):
     def derivatives(self, rows: Floats, directions: Floats) -> Floats:
         weighted = self._innovations(rows) * self.weight
         change = self.log_weight_slope * weighted - self.weight * self.slope * _previous(rows)
-        return directions[:, :, None] * (change - _next(self.rho * change + self.slope * weighted))
+        return np.asarray(directions[:, :, None] * (change - _next(self.rho * change + self.slope * weighted)))
 
     def curvature(self, rows: Floats) -> Floats:
         innovations, previous, rate = self._innovations(rows), _previous(rows), self.log_weight_slope

@@ -74,7 +74,7 @@ class ScaledPrecision(Precision):
         return self.correlation.whiten(rows * self.weights)
 
     def solve(self, rows: Floats) -> Floats:
-        return self.correlation.solve(rows * self.weights) * self.weights
+        return np.asarray(self.correlation.solve(rows * self.weights) * self.weights)
 
     def colour(self, rows: Floats) -> Floats:
         return self.correlation.colour(rows / self.weights)
@@ -85,7 +85,7 @@ class ScaledPrecision(Precision):
         result = self.correlation.derivatives(scaled, directions[:, : self.n_inner])
         for target, change in zip(result, directions[:, self.n_inner :] @ self.covariates, strict=True):
             target -= change * solved + self.correlation.solve(change * scaled)
-        return result * self.weights
+        return np.asarray(result * self.weights)
 
     def forms(self, rows: Floats) -> Floats:
         scaled = rows * self.weights

@@ -56,7 +56,7 @@ class Toeplitz(ByVisit):
         return np.asarray(self.distances() == self.lags()[:, None, None])
 
     def over_visits(self, theta: Floats) -> Floats:
-        return np.eye(len(self.attended)) + np.tensordot(np.tanh(theta), self.pairs(), 1)
+        return np.asarray(np.eye(len(self.attended)) + np.tensordot(np.tanh(theta), self.pairs(), 1))
 
     def slopes(self, theta: Floats) -> Floats:
         return np.asarray((1 - np.tanh(theta) ** 2)[:, None, None] * self.pairs())

@@ -36,7 +36,7 @@ def _sequential_regressions(grid: Floats, seen: Mask) -> Floats:
             innovations[visit] = (((values - past @ slope) ** 2).sum() + START_RIDGE) / len(values)
             filled[~present, visit] = filled[~present, :visit] @ slope
     chain = np.linalg.inv(np.eye(size) - coefficients)
-    return (chain * innovations) @ chain.T
+    return np.asarray((chain * innovations) @ chain.T)
 
 
 class Unstructured(ByVisit):

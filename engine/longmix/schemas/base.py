@@ -1,8 +1,9 @@
 """Base classes and field types of every request and reply."""
 
 import math
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, SupportsFloat, TypeAlias, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from longmix.arrays import Floats
@@ -66,12 +67,12 @@ def validated(schema: type[RequestType], fields: object) -> RequestType:
         raise InputError("invalid_request", "; ".join(faults)) from None
 
 
-def defined(value: float) -> float | None:
+def defined(value: SupportsFloat) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
 def defined_list(values: Floats) -> list[Any]:
     """An array as nested lists, with None for each undefined number."""
-    if values.ndim > 1:
-        return [defined_list(row) for row in values]
-    return [value if math.isfinite(value) else None for value in values.tolist()]
+    finite = np.isfinite(values)
+    listed: list[Any] = (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
+    return listed
