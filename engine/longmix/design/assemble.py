@@ -13,7 +13,6 @@ from longmix.design.grouping import grouping_labels
 from longmix.design.ordering import Arrangement, arrange
 from longmix.design.record import Design, GroupDesign
 from longmix.formula.syntax import Expression
-from longmix.schemas.base import Notice
 from longmix.tables.table import UNKNOWN, Labels
 
 
@@ -31,7 +30,6 @@ class Assembly:
         table_positions: Integers | None = None,
         response: tuple[Floats | None, Integers | None] = (None, None),
         with_mean: bool = True,
-        notices: Iterable[Notice] = (),
     ) -> Design:
         """Without the mean, X has no columns and neither offset nor exposure is read."""
         encoding, rows, formula = self.encoding, self.rows, self.encoding.formula
@@ -57,7 +55,6 @@ class Assembly:
                 if exposure and with_mean and delayed
                 else None
             ),
-            notices=tuple(notices),
         )
 
     def values(self, variables: Iterable[Expression]) -> dict[str, Floats]:
@@ -113,16 +110,16 @@ class Assembly:
         return read_profiles(self.frame, column)
 
 
-def sort_key(frame: Frame, visits: list[str] | None, needs_visit: bool) -> Floats | None:
+def sort_key(frame: Frame, visits: list[str] | None) -> Floats | None:
     """What orders a subject's rows, where R depends on it."""
     if frame.spec.residual.correlation == "car1":
         return frame.time
-    return frame.codes(str(frame.spec.visit), visits or ()) if needs_visit else None
+    return frame.codes(str(frame.spec.visit), visits or ()) if frame.roles.needs_visit else None
 
 
-def arrange_measured(frame: Frame, used: Mask | None, visits: list[str] | None, needs_visit: bool) -> Arrangement:
+def arrange_measured(frame: Frame, used: Mask | None, visits: list[str] | None) -> Arrangement:
     """Put measured rows in order. Two of them at one time or visit would be perfectly correlated, and are refused."""
-    spec, key = frame.spec, sort_key(frame, visits, needs_visit)
+    spec, needs_visit, key = frame.spec, frame.roles.needs_visit, sort_key(frame, visits)
     rows = arrange(frame.subjects, used, key)
     if key is not None:
         reason = f"the '{spec.residual.correlation}' correlation allows only one"

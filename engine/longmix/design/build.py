@@ -1,11 +1,13 @@
 """Designs under a stored encoding: for measured rows, for rows to predict, and for reference grids."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from longmix.arrays import Floats
 from longmix.design.assemble import Assembly, arrange_measured, sort_key
 from longmix.design.encoding import Encoding
-from longmix.design.grouping import ANONYMOUS, named_subjects
+from longmix.design.grouping import ANONYMOUS
 from longmix.design.measured import counted, read_measured
 from longmix.design.measurements import response_values
 from longmix.design.new_rows import NewAssembly, NewEvaluator, NewFrame
@@ -20,18 +22,20 @@ def measured_design(encoding: Encoding, table: Table) -> Design:
 
     Incomplete rows are dropped, with a notice. Rows that name no subject are one anonymous subject, "".
     """
-    roles = encoding.roles
     if table.n_rows:
         # Refuses an absent column, which would otherwise just make every row incomplete.
-        table.select(roles.measured_columns)
+        baseline = encoding.spec.dates.baseline
+        dated = any(name in table and table.column(name).kind == "date" for name in encoding.date_columns)
+        table.select([*encoding.roles.measured_columns, *([baseline] if baseline and dated else [])])
     measured = read_measured(encoding, table, subjects_by_row=encoding.spec.subject is None)
     evaluator = measured.evaluator
-    rows = arrange_measured(measured.frame, evaluator.used, encoding.visits, roles.needs_visit)
-    response = response_values(roles.formula, evaluator, measured.measurements, rows)
-    notices = []
-    if measured.dropped:
-        notices.append(Notice(code="rows_dropped", message=f"Some rows were not used ({counted(measured.dropped)})."))
-    return Assembly(encoding, evaluator, rows).design(measured.positions, response, notices=notices)
+    rows = arrange_measured(measured.frame, evaluator.used, encoding.visits)
+    response = response_values(evaluator, measured.measurements, rows)
+    design = Assembly(encoding, evaluator, rows).design(measured.positions, response)
+    if not measured.dropped:
+        return design
+    message = f"Some rows were not used ({counted(measured.dropped)})."
+    return replace(design, notices=(Notice(code="rows_dropped", message=message),))
 
 
 def new_design(encoding: Encoding, table: Table, context: Table | None = None, fixed: bool = True) -> Design:
@@ -41,14 +45,9 @@ def new_design(encoding: Encoding, table: Table, context: Table | None = None, f
     """
     frame = NewFrame(encoding, table, context)
     evaluator = NewEvaluator(frame)
-    rows = arrange(frame.subjects, None, sort_key(frame, encoding.visits, encoding.roles.needs_visit))
-    # The view is read last, so it holds the notices that evaluation gives rise to.
-    return NewAssembly(encoding, evaluator, rows).design(with_mean=fixed, notices=evaluator.notices.values())
-
-
-def subject_labels(encoding: Encoding, table: Table) -> Labels:
-    """Each row's subject, as `Design.subjects` spells it. A row that names none belongs to the anonymous subject."""
-    return named_subjects(table, encoding.subject_columns, encoding.spec.subject)
+    rows = arrange(frame.subjects, None, sort_key(frame, encoding.visits))
+    design = NewAssembly(encoding, evaluator, rows).design(with_mean=fixed)
+    return replace(design, notices=tuple(evaluator.notices.values())) if evaluator.notices else design
 
 
 def grid_matrix(encoding: Encoding, grid: Table) -> tuple[Floats, Floats | None]:

@@ -9,7 +9,6 @@ from longmix.arrays import Mask
 from longmix.design.evaluate import Evaluator
 from longmix.design.frame import MISSING, Frame
 from longmix.design.measurements import Measurements
-from longmix.design.roles import Roles
 from longmix.formula.syntax import Name, name_text
 
 
@@ -22,25 +21,24 @@ class Categories:
     variance: Sequence[str] | None
 
 
-def complete_rows(
-    roles: Roles, frame: Frame, measured: Measurements, categories: Categories
-) -> tuple[Mask | None, dict[str, int]]:
+def complete_rows(frame: Frame, measured: Measurements, categories: Categories) -> tuple[Mask | None, dict[str, int]]:
     """The complete rows (None if all are), and the others counted under the first thing that they lack."""
     used, dropped = None, dict[str, int]()
-    for name, gaps in _gaps(roles, frame, measured, categories):
+    for name, gaps in _gaps(frame, measured, categories):
         if not np.count_nonzero(gaps):
             continue
         lost = gaps if used is None else gaps & used
         used = ~gaps if used is None else used & ~gaps
-        if roles.delayed and name == measured.column:
+        if frame.roles.delayed and name == measured.column:
             # A row that holds only an exposure sample is used, though not as an observation.
-            lost = lost & ~_is_sample(roles, frame)
+            lost = lost & ~_is_sample(frame)
         if count := int(np.count_nonzero(lost)):
             dropped[f"missing {name}"] = dropped.get(f"missing {name}", 0) + count
     return used, dropped
 
 
-def _gaps(roles: Roles, frame: Frame, measured: Measurements, categories: Categories) -> Iterator[tuple[str, Mask]]:
+def _gaps(frame: Frame, measured: Measurements, categories: Categories) -> Iterator[tuple[str, Mask]]:
+    roles = frame.roles
     spec, formula, evaluator = roles.spec, roles.formula, Evaluator(frame, {})
     yield measured.column, measured.gaps
     if spec.subject:
@@ -61,17 +59,15 @@ def _gaps(roles: Roles, frame: Frame, measured: Measurements, categories: Catego
     if measured.levels is None and not isinstance(formula.response, Name):
         evaluator.known[name_text(measured.column)] = np.where(measured.gaps, np.nan, 0.0)
         yield from evaluator.gaps(formula.response, None)
-    if name := roles.variance_column or "":
-        yield (
-            name,
-            frame.codes(name, categories.variance or ()) == MISSING
-            if roles.per_level
-            else np.isnan(frame.numbers(name)),
-        )
-    if spec.exposure_response:
-        name, codes = spec.exposure_response.exposure, frame.subjects.codes
-        yield name, ~np.isin(codes, codes[_is_sample(roles, frame)]) if roles.delayed else np.isnan(frame.numbers(name))
+    if roles.variance_column and roles.per_level:
+        yield roles.variance_column, frame.codes(roles.variance_column, categories.variance or ()) == MISSING
+    elif roles.variance_column:
+        yield roles.variance_column, np.isnan(frame.numbers(roles.variance_column))
+    if roles.exposure and roles.delayed:
+        yield roles.exposure, ~np.isin(frame.subjects.codes, frame.subjects.codes[_is_sample(frame)])
+    elif roles.exposure:
+        yield roles.exposure, np.isnan(frame.numbers(roles.exposure))
 
 
-def _is_sample(roles: Roles, frame: Frame) -> Mask:
-    return ~np.isnan(frame.numbers(str(roles.exposure))) & ~np.isnan(frame.time) & (frame.subjects.codes >= 0)
+def _is_sample(frame: Frame) -> Mask:
+    return ~np.isnan(frame.numbers(str(frame.roles.exposure))) & ~np.isnan(frame.time) & (frame.subjects.codes >= 0)

@@ -29,7 +29,7 @@ class Covariate(_Stored):
 class GroupLevels(_Stored):
     columns: Grouping
     levels: list[str]
-    nests_subjects: bool = False
+    holds_subjects: bool = False
     """Whether each subject lies in one level, as in a site."""
 
 
@@ -41,7 +41,7 @@ class Group:
     """Such as `plate` or `site:plate`."""
     columns: Grouping
     levels: list[str]
-    nests_subjects: bool
+    holds_subjects: bool
     plan: MatrixPlan
 
     @property
@@ -78,6 +78,8 @@ class Encoding(_Stored):
     """Read as elapsed time. Without a baseline, time zero is the subject's earliest date in the first of them."""
     response_levels: list[str] | None = None
     """The labels coded 0 and 1, for a binary response given as text."""
+    response_is_monotone: bool = True
+    """False if the fitted values lie on both sides of a turning point or a pole of the response's transformation."""
     visits: list[str] | None = None
     variance_levels: list[str] | None = None
     group_levels: tuple[GroupLevels, ...] = ()
@@ -101,7 +103,7 @@ class Encoding(_Stored):
         fixed = plan_matrix([self.formula.fixed], self.levels, self.constants, MAX_FIXED_COLUMNS)
         groups = (
             Group(
-                ":".join(group.columns), group.columns, group.levels, group.nests_subjects, random_plan(group.columns)
+                ":".join(group.columns), group.columns, group.levels, group.holds_subjects, random_plan(group.columns)
             )
             for group in self.group_levels
         )

@@ -194,7 +194,8 @@ class Evaluator:
         return np.compress(~np.isfinite(np.atleast_2d(self.numbers(node))[:, rows]).all(axis=0), rows)
 
     def _shown(self, name: str, row: int) -> str:
-        return (self.frame.table.column(name).text(row) if name in self.frame.table else "") or "missing"
+        text = self.frame.table.column(name).text(row) if name in self.frame.table else ""
+        return f"'{text}'" if text else "missing"
 
 
 def computed_level(value: float) -> str:

@@ -98,11 +98,13 @@ def used_levels(evaluator: Evaluator, node: Expression, possible: Sequence[str] 
     return levels
 
 
-def reference_notice(spec: Spec, column: str, possible: Sequence[str], used: Sequence[str]) -> list[Notice]:
-    if not spec.factors.get(column) or possible[0] == used[0]:
-        return []
-    message = f"No row that is used has '{possible[0]}' in '{column}', so the reference level is '{used[0]}'."
-    return [Notice(code="reference_level_unused", message=message)]
+def level_notices(spec: Spec, column: Column, possible: Sequence[str], used: Sequence[str]) -> list[Notice]:
+    listed = spec.factors.get(column.name, ())
+    notices = [notice] if "NA" not in listed and (notice := column.marker_notice()) else []
+    if listed and possible[0] != used[0]:
+        message = f"No row that is used has '{possible[0]}' in '{column.name}', so the reference level is '{used[0]}'."
+        notices.append(Notice(code="reference_level_unused", message=message))
+    return notices
 
 
 def binary_levels(spec: Spec, table: Table, response: Expression) -> list[str] | None:

@@ -30,9 +30,9 @@ def read_measured(encoding: Encoding, table: Table, subjects_by_row: bool = Fals
     kept, positions = apply_where(table, spec.where, in_request=True)
     subjects = row_subjects(kept) if subjects_by_row else named_subjects(kept, encoding.subject_columns, spec.subject)
     frame = Frame(roles, kept, subjects, encoding.date_columns)
-    measurements = read_measurements(frame, roles.formula.response_columns[0], encoding.response_levels)
+    measurements = read_measurements(frame, encoding.response_levels)
     categories = Categories(encoding.levels, encoding.visits, encoding.variance_levels)
-    used, dropped = complete_rows(roles, frame, measurements, categories)
+    used, dropped = complete_rows(frame, measurements, categories)
     dropped = with_filtered(dropped, table, kept)
     return MeasuredRows(frame, Evaluator(frame, encoding.constants, used), measurements, positions, dropped)
 

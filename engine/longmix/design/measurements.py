@@ -10,7 +10,6 @@ from longmix.design.evaluate import Evaluator
 from longmix.design.frame import MISSING, Frame
 from longmix.design.ordering import Arrangement
 from longmix.errors import InputError
-from longmix.formula.model import Formula
 from longmix.formula.syntax import SUBJECT_FUNCTIONS, Call, Name, name_text, walk
 from longmix.tables.table import UNKNOWN
 
@@ -36,7 +35,8 @@ class Measurements:
         return np.isnan(self.values) if self.censoring is None else np.isnan(self.values) & (self.censoring == 0)
 
 
-def read_measurements(frame: Frame, column: str, levels: Sequence[str] | None) -> Measurements:
+def read_measurements(frame: Frame, levels: Sequence[str] | None) -> Measurements:
+    column = frame.roles.formula.response_columns[0]
     if levels is not None:
         return Measurements(column, frame.codes(column, levels), None, levels)
     if column not in frame.table:
@@ -60,11 +60,9 @@ def _limits(frame: Frame, limit: float | str | None) -> Floats:
     return frame.numbers(limit) if isinstance(limit, str) else np.full(frame.n_rows, np.nan if limit is None else limit)
 
 
-def response_values(
-    formula: Formula, evaluator: Evaluator, measured: Measurements, rows: Arrangement
-) -> tuple[Floats, Integers | None]:
+def response_values(evaluator: Evaluator, measured: Measurements, rows: Arrangement) -> tuple[Floats, Integers | None]:
     """y as the formula writes it, and on which side of y the true value of each censored row lies."""
-    frame = evaluator.frame
+    frame, formula = evaluator.frame, evaluator.frame.roles.formula
     if measured.levels is not None:
         if (unknown := measured.values[rows.picked] == UNKNOWN).any():
             raise frame.unknown_level(measured.column, int(rows.positions[unknown].min()), measured.levels)
@@ -78,7 +76,7 @@ def response_values(
 
     if measured.censoring is None or not measured.censoring[rows.picked].any():
         return transformation(measured.values).variable(formula.response, {}, rows), None
-    _check_censoring(formula, frame, measured, rows)
+    _check_censoring(frame, measured, rows)
     response = transformation(measured.values).variable(formula.response, {}, rows)
     step = _NUDGE * np.where(measured.values == 0, 1, np.abs(measured.values))
     rise, fall = (
@@ -89,7 +87,8 @@ def response_values(
     return response, np.where(decreasing, -measured.censoring[rows.picked], measured.censoring[rows.picked])
 
 
-def _check_censoring(formula: Formula, frame: Frame, measured: Measurements, rows: Arrangement) -> None:
+def _check_censoring(frame: Frame, measured: Measurements, rows: Arrangement) -> None:
+    formula = frame.roles.formula
     parts = list(walk(formula.response))
     mentions = sum(isinstance(part, Name) and part.column == measured.column for part in parts)
     if mentions > 1 or any(isinstance(part, Call) and part.function in SUBJECT_FUNCTIONS for part in parts):

@@ -103,7 +103,8 @@ class NewEvaluator(Evaluator):
             row = int((wanted == timeline[disputed[0]]).argmax())
             problem = f"{frame.subject_name(row)} has different values of {node.operand.text} at time {time[row]:g}"
             raise InputError("tied_times", f"{problem}, so {node.text} is ambiguous. Give each course its own subject.")
-        return np.append(values[first], np.nan if levels is None else MISSING)[earlier]
+        lagged: Floats = np.append(values[first], np.nan if levels is None else MISSING)[earlier]
+        return lagged
 
     def _has_inputs(self, node: Expression, levels: Sequence[str] | None) -> Mask:
         if levels is not None:
@@ -111,7 +112,7 @@ class NewEvaluator(Evaluator):
         defined: Mask = np.isfinite(self.numbers(node))
         stated = np.all([~np.isnan(self.frame.numbers(input_name(part))) for part in inputs_of(node)], axis=0)
         defined |= stated
-        return np.asarray(defined)
+        return defined
 
     def number_fault(self, node: Expression, rows: Integers) -> InputError:
         if self._is_given(node):
@@ -133,7 +134,7 @@ class NewAssembly(Assembly):
     def group_labels(self, group: Group) -> Labels:
         """A subject's site need not be stated again."""
         frame, stated = self.frame, super().group_labels(group)
-        if not group.nests_subjects or stated.codes.min(initial=0) >= 0:
+        if not group.holds_subjects or stated.codes.min(initial=0) >= 0:
             return stated
         other = frame.context.frame
         measured = grouping_labels(other.table, group.columns)

@@ -1,6 +1,9 @@
 """Undoing the response's transformation, for results in the units that were measured."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,6 +11,11 @@ from longmix.arrays import Floats
 from longmix.design.elementary import EXPONENTIAL, OPERATORS, Elementary, elementary, linear, power
 from longmix.design.encoding import Encoding
 from longmix.formula.syntax import Call, Chain, Expression, Name, Number, Parentheses, Signed, columns_of
+
+# Rounding costs a round trip far less than this share of the largest value, and a wrong branch far more.
+ROUND_TRIP = 1e-8
+
+Constants: TypeAlias = Mapping[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,11 @@ class Transformation:
         kinds = [step.kind for step in self.steps]
         if kinds.count("log") != 1 or set(kinds) - {"log", "linear"}:
             return None
-        # A shift before the logarithm, as in log(v + 1), gives ratios of something else than v.
-        if Transformation(self.column, self.steps[: kinds.index("log")]).forward(np.zeros(1))[0]:
+        before, after = self.steps[: kinds.index("log")], self.steps[kinds.index("log") :]
+        # A shift before the logarithm, as in log(v + 1), gives ratios of something other than v.
+        if Transformation(self.column, before).forward(np.zeros(1))[0]:
             return None
-        low, high = self.inverse(np.array([0.0, 1.0]))
-        return float(np.log(high / low))
+        return 1 / math.prod(float(step.slope(np.ones(1))[0]) for step in after)
 
     def forward(self, measured: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -63,40 +71,54 @@ class Transformation:
 
 
 def response_transformation(encoding: Encoding) -> Transformation | None:
-    """None if it cannot be undone, as for within(y) or log(y/baseline). Under a power, v is taken as positive."""
-    columns = encoding.formula.response_columns
+    """None if it cannot be undone, as for within(y), log(y/baseline), or a power of values that may be negative."""
     if encoding.response_levels is not None:
-        return Transformation(columns[0], ())
+        return Transformation(encoding.formula.response_columns[0], ())
+    return _decompose(encoding.response_expression, encoding.constants) if encoding.response_is_monotone else None
+
+
+def is_monotone(response: Expression, constants: Constants, measured: Floats) -> bool:
+    """Each step is undone on one branch only. If both extremes come back, so does all that lies between them."""
+    transformation = _decompose(response, constants)
+    if transformation is None or transformation.is_linear:
+        return True
+    extremes = np.array([measured.min(), measured.max()])
+    returned = transformation.inverse(transformation.forward(extremes))
+    return bool((np.abs(returned - extremes) <= ROUND_TRIP * np.abs(extremes).max()).all())
+
+
+def _decompose(response: Expression, constants: Constants) -> Transformation | None:
+    columns = columns_of(response)
     with np.errstate(all="ignore"):
-        steps = _steps(encoding.response_expression, encoding) if len(columns) == 1 else None
+        steps = _steps(response, constants) if len(columns) == 1 else None
     return None if steps is None else Transformation(columns[0], tuple(steps))
 
 
-def _steps(node: Expression, encoding: Encoding) -> list[Elementary] | None:
+def _steps(node: Expression, constants: Constants) -> list[Elementary] | None:
     if isinstance(node, Name):
         return []
     if isinstance(node, Number):
         return None
     if isinstance(node, Chain):
-        return _arithmetic_steps(node, encoding)
-    inner = _steps(node.operand, encoding)
+        return _arithmetic_steps(node, constants)
+    inner = _steps(node.operand, constants)
     if inner is None or isinstance(node, Parentheses) or (isinstance(node, Call) and node.function == "I"):
         return inner
     if isinstance(node, Signed):
         return [*inner, linear(-1 if node.sign == "-" else 1, 0)]
     if node.function in ("scale", "center"):
-        centre, spread = encoding.constants[node.text]
+        centre, spread = constants[node.text]
         return [*inner, linear(1 / spread, -centre / spread)]
     function = elementary(node)
     return [*inner, function] if function else None
 
 
-def _arithmetic_steps(node: Chain, encoding: Encoding) -> list[Elementary] | None:
+def _arithmetic_steps(node: Chain, constants: Constants) -> list[Elementary] | None:
     """Constants before the one operand that holds the column fold into one; each after it is a further step."""
     operands = [("", node.first), *node.rest]
     holding = [i for i, (_, operand) in enumerate(operands) if columns_of(operand)]
     operator, operand = operands[holding[0]]
-    inner = _steps(operand, encoding) if len(holding) == 1 else None
+    inner = _steps(operand, constants) if len(holding) == 1 else None
     if inner is None:
         return None
     steps = list[Elementary | None](inner)
