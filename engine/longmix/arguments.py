@@ -19,7 +19,9 @@ Data: TypeAlias = "Table | pd.DataFrame | Sequence[Mapping[str, Cell]] | str | P
 def as_table(data: Data) -> Table:
     if isinstance(data, Table):
         return data
-    if isinstance(data, (str, PathLike)):
+    if isinstance(data, str):
+        data = Path(data)
+    if isinstance(data, PathLike):
         from longmix.tables.read import read_table
 
         return read_table(Path(data).read_bytes(), Path(data).name)
