@@ -84,3 +84,25 @@ def summary_text(summary: ModelSummary) -> str:
         *(textwrap.fill(f"Warning: {warning.message}", WIDTH) for warning in summary.warnings),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def panel_text(results: Sequence[BiomarkerResult]) -> str:
+    """The strongest effects first, then the biomarkers that failed."""
+    failed = [(result.by, result.error.detail) for result in results if result.error]
+    effects = [(result, effect) for result in results for effect in result.fixed_effects if effect.term != "Intercept"]
+    effects.sort(key=lambda pair: 2 if pair[1].p_value is None else pair[1].p_value)
+    rows = [
+        [
+            f"{result.by}: {effect.term}",
+            *map(number, (effect.estimate, effect.std_error)),
+            *(number(p, 2) for p in (effect.p_value, effect.p_adjusted)),
+            ", ".join(dict.fromkeys(warning.code for warning in result.warnings)),
+        ]
+        for result, effect in effects[:PANEL_ROWS_SHOWN]
+    ]
+    parts = [
+        f"{len(results) - len(failed)} biomarkers fitted, {len(failed)} failed. {len(rows)} of {len(effects)} effects:",
+        text_table(["Effect", "Estimate", "Std. error", "p", "Adjusted p", "Warnings"], rows),
+        "\n".join(f"{name} failed: {detail}" for name, detail in failed[:PANEL_ROWS_SHOWN]),
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""One spec fitted to each biomarker of a long table."""
