@@ -1,13 +1,14 @@
 """Fixed effects with their covariance and degrees of freedom, and tests of linear combinations of them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
 from scipy.special import stdtr, stdtrit
 
 from longmix.arrays import Floats, Mask
+from longmix.estimation.leverage import ClusterDf, QuarticDf
 from longmix.records import Record, StoredArray
 from longmix.schemas.base import defined_list
 
@@ -21,6 +22,8 @@ class Satterthwaite(Record):
     rule: Literal["satterthwaite"] = "satterthwaite"
     root: StoredArray
     sensitivities: StoredArray
+    kenward_roger: bool = False
+    """Whether joint tests are Kenward and Roger's. For one combination, their df are Satterthwaite's."""
 
     def of(self, weights: Floats) -> Floats:
         loadings = weights @ self.root
@@ -39,6 +42,9 @@ class ConstantDf(Record):
 
     def of(self, weights: Floats) -> Floats:
         return np.full(len(weights), self.value)
+
+
+DfRule: TypeAlias = Satterthwaite | ConstantDf | ClusterDf | QuarticDf
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class Coefficients(Record):
     null_space: StoredArray
     """(p, p − r) combinations of the columns of X that are zero in every fitted row."""
     aliased: tuple[int, ...] = ()
-    df: Annotated[Satterthwaite | ConstantDf, Field(discriminator="rule")] = ConstantDf()
+    df: Annotated[DfRule, Field(discriminator="rule")] = ConstantDf()
 
     @property
     def kept(self) -> list[int]:
