@@ -114,8 +114,10 @@ def test_a_fault_is_named_and_placed(before, from_fault, words):
         "(" + "+".join(f"x{i}" for i in range(900)) + ")^900",
         "(" + "*".join(f"x{i}" for i in range(9)) + ")^9",
         "+".join(f"(1 | g{i})" for i in range(60)),
+        ":".join(f"x{i}" for i in range(13)),
+        "(1 | " + "/".join(f"x{i}" for i in range(13)) + ")",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_formula_past_a_limit_is_refused(right):
     with pytest.raises(InputError) as caught:

@@ -19,7 +19,7 @@ from longmix.formula.syntax import (
     formula_error,
     walk,
 )
-from longmix.formula.terms import Term, TermList, expand
+from longmix.formula.terms import Term, TermList, expand, refuse_high_order
 
 MAX_RANDOM_TERMS = 50
 FORMULAS_CACHED = 256
@@ -138,7 +138,7 @@ def _random_terms(bar: Chain, earlier: list[RandomTerm]) -> list[RandomTerm]:
     # site:id and id:site are one grouping, under the spelling that came first.
     spelling = {frozenset(term.grouping): term.grouping for term in earlier}
     groupings = [spelling.get(frozenset(grouping), grouping) for grouping in _groupings(bar.rest[0][1])]
-    if len(earlier) + len(groupings) * len(blocks) > MAX_RANDOM_TERMS:
+    if max(len(earlier) + len(groupings) * len(blocks), len(effects.terms)) > MAX_RANDOM_TERMS:
         problem = f"it has more than {MAX_RANDOM_TERMS} random terms. Use fewer."
         raise formula_error(problem, bar.position, "formula_too_large")
     return [RandomTerm(grouping, block) for grouping in groupings for block in blocks]
@@ -157,6 +157,7 @@ def _groupings(node: Expression) -> list[Grouping]:
     """site/id is site, and site:id."""
     if isinstance(node, Name):
         return [(node.column,)]
+    refuse_high_order(len(columns_of(node)), node)
     if isinstance(node, Parentheses) or (isinstance(node, Call) and node.function == "factor"):
         return _groupings(node.operand)
     if isinstance(node, Chain) and all(operator == "/" for operator, _ in node.rest):

@@ -8,6 +8,8 @@ from operator import or_
 from longmix.formula.syntax import Call, Chain, Expression, Name, Number, Parentheses, Signed, columns_of, formula_error
 
 MAX_TERMS = 1_000
+# Variables in one interaction, or columns in one grouping.
+MAX_ORDER = 12
 # Bounds the work of expansion, which repeated products could otherwise make slow while staying under MAX_TERMS.
 MAX_PRODUCTS = 200_000
 
@@ -132,7 +134,15 @@ class _Algebra:
         self.products += len(left) * len(right)
         if self.products > MAX_PRODUCTS:
             raise formula_error("it crosses too many terms. Simplify it.", node.position, "formula_too_large")
-        return _distinct([first | second for first in left for second in right], node)
+        crossed = _distinct([first | second for first in left for second in right], node)
+        refuse_high_order(max(map(int.bit_count, crossed), default=0), node)
+        return crossed
+
+
+def refuse_high_order(order: int, node: Expression) -> None:
+    if order > MAX_ORDER:
+        problem = f"it crosses more than {MAX_ORDER} variables in one term. Cross fewer."
+        raise formula_error(problem, node.position, "formula_too_large")
 
 
 def _distinct(terms: list[int], node: Expression) -> list[int]:
