@@ -4,7 +4,10 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from longmix.design.learn import Prepared
+from longmix.errors import InputError
 from longmix.fitted.state import FittedState, Header, Progress
 
 
@@ -39,7 +42,11 @@ def ignore_progress(_share: float) -> None:
 
 def fit_prepared(prepared: Prepared, progress: Progress = ignore_progress) -> FittedState[Any]:
     fit: Callable[[Prepared, Progress], FittedState[Any]] = resolve_name(KINDS[kind_of(prepared)].fit)
-    return fit(prepared, progress)
+    try:
+        return fit(prepared, progress)
+    except np.linalg.LinAlgError as error:
+        detail = "The fit met a singular matrix. The data are too few or too regular for this model: simplify it."
+        raise InputError("numerical_failure", detail) from error
 
 
 def read_state(content: bytes) -> FittedState[Any]:

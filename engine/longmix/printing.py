@@ -1,13 +1,15 @@
-"""The model document as plain text."""
+"""Model documents and panels as plain text."""
 
 import textwrap
 from collections.abc import Sequence
 
+from longmix.schemas.panel import BiomarkerResult
 from longmix.schemas.summary import ModelSummary, RandomEffects
 
 WIDTH = 100
 # Beyond this the list of an unstructured covariance buries the rest; the document has them all.
 PARAMETERS_SHOWN = 15
+PANEL_ROWS_SHOWN = 30
 
 
 def number(value: float | None, digits: int = 5) -> str:

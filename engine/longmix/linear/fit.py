@@ -41,16 +41,19 @@ def fit(prepared: Prepared, progress: Progress) -> LinearState:
 
 def fit_all(batch: Sequence[Prepared]) -> list[LinearState | InputError]:
     """Fit one spec to many tables together, each with the result of `fit`. The variance may not use `fitted`."""
-    spec = completed(batch[0].encoding.spec)
     results: dict[int, LinearState | InputError] = {}
-    problems = {}
+    specs, problems = {}, {}
     for at, prepared in enumerate(batch):
         try:
-            problems[at] = Problem(prepared.design, prepared.encoding, spec.method == "reml")
+            specs[at] = completed(prepared.encoding.spec)
+            problems[at] = Problem(prepared.design, prepared.encoding, specs[at].method == "reml")
         except InputError as error:
             results[at] = error
     for at, found in zip(problems, estimate_all(list(problems.values())), strict=True):
-        results[at] = found if isinstance(found, InputError) else _state(batch[at], spec, found)
+        try:
+            results[at] = found if isinstance(found, InputError) else _state(batch[at], specs[at], found)
+        except InputError as error:
+            results[at] = error
     return [results[at] for at in range(len(batch))]
 
 

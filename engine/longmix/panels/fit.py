@@ -59,7 +59,8 @@ def _batched(prepared: Mapping[str, Prepared]) -> dict[str, FittedState[Any] | I
     linear = {
         name: own
         for name, own in prepared.items()
-        if kind_of(own) == "linear" and own.encoding.spec.residual.correlation == "independent"
+        if kind_of(own) == "linear"
+        and own.encoding.spec.residual.correlation == "independent"
         and not depends_on_fitted(own.encoding.spec)
     }
     # One matrix that LAPACK rejects stops a whole batch. Fitted alone, only its own biomarker fails.
@@ -91,7 +92,12 @@ def fit_biomarkers(
         states |= _batched(prepared)
         for name in batch:
             state = states[name] if name in states else _fit_alone(prepared[name])
-            yield name, state if isinstance(state, InputError) else Model(Fitted(state, RowsInMemory(tables[name], prepared[name])))
+            yield (
+                name,
+                state
+                if isinstance(state, InputError)
+                else Model(Fitted(state, RowsInMemory(tables[name], prepared[name]))),
+            )
 
 
 def fit_panel(

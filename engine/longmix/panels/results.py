@@ -14,7 +14,9 @@ from longmix.schemas.summary import ModelSummary
 def result_of(biomarker: str, outcome: ModelSummary | InputError) -> BiomarkerResult:
     """One biomarker's result, before adjustment."""
     if isinstance(outcome, InputError):
-        return BiomarkerResult(by=biomarker, status="failed", error=BiomarkerError(code=outcome.code, detail=outcome.detail))
+        return BiomarkerResult(
+            by=biomarker, status="failed", error=BiomarkerError(code=outcome.code, detail=outcome.detail)
+        )
     return BiomarkerResult(
         by=biomarker,
         status="succeeded",
@@ -44,7 +46,9 @@ def adjusted(results: Sequence[BiomarkerResult]) -> list[BiomarkerResult]:
     remaining = {term: iter(benjamini_hochberg(np.array(own)).tolist()) for term, own in p_values.items()}
 
     def filled(effect: PanelEffect) -> PanelEffect:
-        return effect if effect.p_value is None else effect.model_copy(update={"p_adjusted": next(remaining[effect.term])})
+        return (
+            effect if effect.p_value is None else effect.model_copy(update={"p_adjusted": next(remaining[effect.term])})
+        )
 
     return [result.model_copy(update={"fixed_effects": list(map(filled, result.fixed_effects))}) for result in results]
 
