@@ -1,0 +1,1 @@
+"""How well a fitted model's assumptions hold: residuals, checks and influence."""
