@@ -1,6 +1,7 @@
 """Fitting a linear mixed model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from longmix.estimation.problem import Problem
 from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.state import Progress
 from longmix.fitted.summarise import Findings, fixed_effects, summarise
+from longmix.fitted.within_between import within_between_tests
 from longmix.linear import components
 from longmix.linear.coefficients import coefficients_of
+from longmix.linear.exposure_checks import pooling_notices, random_slope_notices
 from longmix.linear.groups import GroupEffects
 from longmix.linear.reweighting import depends_on_fitted, reweighted
 from longmix.linear.state import LinearState
@@ -85,6 +88,8 @@ def findings_of(found: Estimate, spec: Spec, coefficients: Coefficients, df_meth
         icc=components.icc(found, level),
         log_likelihood=found.log_likelihood,
         n_parameters=found.n_parameters,
+        within_between=within_between_tests(encoding, coefficients, level),
+        warnings=random_slope_notices(encoding, found.problem.design),
     )
 
 
@@ -92,5 +97,7 @@ def _state(prepared: Prepared, spec: Spec, found: Estimate) -> LinearState:
     encoding = prepared.encoding
     coefficients, df_method = coefficients_of(found, encoding.fixed_names, spec)
     findings = findings_of(found, spec, coefficients, df_method)
+    if pooling := pooling_notices(found):
+        findings = replace(findings, warnings=[*findings.warnings, *pooling])
     summary = summarise(findings, coefficients, prepared)
     return LinearState(encoding=encoding, coefficients=coefficients, summary=summary, **covariance_fields(found))
