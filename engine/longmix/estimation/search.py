@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from longmix.arrays import Floats, Integers
-from longmix.estimation.moments import moment_factor
+from longmix.estimation.moments import moment_start
 from longmix.estimation.newton import Objective, Optimum, minimise, take
 from longmix.estimation.problem import Problem
 from longmix.likelihood.deviance import Deviance, deviance, deviance_value
@@ -69,7 +69,7 @@ def _batch_optima(problems: Sequence[Problem]) -> list[Optimum]:
     def objective(point: Point, members: Integers) -> Deviance:
         return deviance(RandomTerms(reduction.take(members), pattern, point), weights[members], pattern, point)
 
-    start = Point.of(pattern, moment_factor(reduction, pattern, n_rows), np.zeros((len(problems), 0)))
+    start = moment_start(reduction, pattern, n_rows, np.zeros((len(problems), 0)))
     return _Search(objective, pattern, n_rows).run([start, *_rescaled(start)])
 
 
@@ -81,7 +81,7 @@ def _starts(problem: Problem) -> list[Point]:
     for residual in problem.residual_starts:
         precision = residual.precision(problem.design)
         reduction, factor = rows.reduce(precision), GROUP_START * np.eye(problem.pattern.size)[None]
-        factor[:, own, own] = moment_factor(reduction, pattern, n_rows)
+        factor[:, own, own] = moment_start(reduction, pattern, n_rows, residual.parameters[None]).factor
         start = Point.of(problem.pattern, factor, residual.parameters[None])
         value = deviance_value(RandomTerms(reduction, pattern, start.part(own)), problem.weights[None])[0]
         ranked.append((round((value + precision.log_determinant) / REAL_IMPROVEMENT), len(ranked), start))

@@ -7,7 +7,7 @@ from longmix.arrays import Floats, Integers
 # A pivot this small beside its diagonal is rounding error: the subject has too few rows to separate that effect.
 EMPTY_PIVOT = 1e-13
 # Rows are summed in runs that stay in the processor's cache.
-RUN_LENGTH = 16_384
+RUN_LENGTH = 4_096
 
 
 def eliminate(augmented: Floats) -> None:

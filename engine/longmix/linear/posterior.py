@@ -10,6 +10,7 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
+from longmix.estimation.whitening import without_effects
 from longmix.likelihood.batched import eliminate, subject_products
 from longmix.residuals.covariance import ResidualCovariance
 
@@ -45,13 +46,7 @@ class Posterior:
     def normalised(self, residual: ResidualCovariance) -> Floats:
         """(n,) the residuals times a root of V⁻¹, which leaves them independent with variance 1.
 
-        With R whitened away, the root is the symmetric one, (I + Z Z')^(−1/2) = I − Z f(Z'Z) Z', which keeps each
-        result as close as possible to its own row.
+        With R whitened away, the root is the symmetric one, which keeps each result closest to its own row.
         """
-        design, q = self.design, len(self.loadings)
-        whitened = residual.whiten(design, np.concatenate([self.loadings, self.columns[:1]]))
-        sums = subject_products(whitened[:q], whitened, design.starts).transpose(2, 0, 1)
-        values, vectors = np.linalg.eigh(sums[:, :, :q])
-        root = np.sqrt(1 + np.maximum(values, 0))
-        removed = (vectors / (root * (root + 1))[:, None]) @ (vectors.mT @ sums[:, :, q:])
-        return np.asarray(whitened[q] - np.einsum("in,ni->n", whitened[:q], removed[design.owner, :, 0]))
+        whitened = residual.whiten(self.design, np.concatenate([self.loadings, self.columns[:1]]))
+        return np.asarray(without_effects(whitened[:-1], whitened[-1:], self.design.starts)[0])
