@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from longmix.arrays import Floats, Integers
 from longmix.estimation.moments import moment_start
-from longmix.estimation.newton import Objective, Optimum, minimise, take
+from longmix.estimation.newton import Optimum, minimise, take
 from longmix.estimation.problem import Problem
 from longmix.likelihood.deviance import Deviance, deviance, deviance_value
 from longmix.likelihood.layout import DENSE
@@ -20,45 +20,39 @@ from longmix.likelihood.row_terms import Rows
 # Second optima arise where the data say little about some parameter: here, where a step of 1 in it changes the
 # deviance by less than this, which is a standard error of about a quarter of its size.
 WEAK_CURVATURE = 30.0
+# With this many rows a second optimum, if there is one, differs by nothing that matters, and restarts are dear.
+MANY_ROWS = 50_000
+# With this few, the likelihood often has optima far apart, and restarts are cheap.
+FEW_ROWS = 300
 # Further starts multiply the factor of D by these.
 RESTART_SCALES = (0.15, 4.0)
+WIDER_SCALES = (0.1, 1.0, 15.0)
 # A later optimum must be better by more than rounding, so that ties are settled the same way every time.
 REAL_IMPROVEMENT = 1e-7
 # The SD of a site or plate effect starts at this share of σ.
 GROUP_START = 0.7
 
 
-@dataclass(frozen=True)
-class _Search:
-    objective: Objective
-    pattern: Pattern
-    n_rows: Floats
-
-    def run(self, starts: Sequence[Point]) -> list[Optimum]:
-        """`starts` holds every member's first start, then its second, and so on."""
-        best = minimise(self.objective, self.pattern, starts[0], np.arange(len(self.n_rows)), self.n_rows)
-        again = np.array([at for at, optimum in enumerate(best) if _doubtful(optimum)], dtype=int)
-        for start in starts[1:] if len(again) else []:
-            found = minimise(self.objective, self.pattern, take(start, again), again, self.n_rows[again])
-            for at, optimum in zip(again, found, strict=True):
-                if _better(optimum, best[at]):
-                    best[at] = optimum
-        return best
+def _doubtful(optimum: Optimum, n_rows: int) -> bool:
+    return not optimum.converged or (optimum.smallest_curvature < WEAK_CURVATURE and n_rows < MANY_ROWS)
 
 
-def _doubtful(optimum: Optimum) -> bool:
-    return not optimum.converged or optimum.smallest_curvature < WEAK_CURVATURE
-
-
-def _better(new: Optimum, old: Optimum) -> bool:
+def _better(old: Optimum, new: Optimum) -> Optimum:
     if abs(new.value - old.value) > REAL_IMPROVEMENT:
-        return new.value < old.value
-    return new.converged and not old.converged
+        return new if new.value < old.value else old
+    return new if new.converged and not old.converged else old
 
 
-def _rescaled(start: Point) -> list[Point]:
-    scales = RESTART_SCALES if start.scales.size else ()
-    return [Point(start.rotation, start.scales * scale, start.residual) for scale in scales]
+def _further_starts(start: Point, pattern: Pattern, n_rows: int) -> list[Point]:
+    """Other values of D for one problem."""
+    if not pattern.size:
+        return []
+    scales = [start.scales * scale for scale in RESTART_SCALES]
+    if n_rows < FEW_ROWS:
+        # Each effect in turn carries all of the variation.
+        alone = np.maximum(np.eye(pattern.size), 0.02)[:, None] * start.scales.max()
+        scales += [own * scale for own in alone for scale in WIDER_SCALES]
+    return [Point.of(pattern, start.rotation * own[:, None], start.residual) for own in scales]
 
 
 def _batch_optima(problems: Sequence[Problem]) -> list[Optimum]:
@@ -69,8 +63,20 @@ def _batch_optima(problems: Sequence[Problem]) -> list[Optimum]:
     def objective(point: Point, members: Integers) -> Deviance:
         return deviance(RandomTerms(reduction.take(members), pattern, point), weights[members], pattern, point)
 
-    start = moment_start(reduction, pattern, n_rows, np.zeros((len(problems), 0)))
-    return _Search(objective, pattern, n_rows).run([start, *_rescaled(start)])
+    first = moment_start(reduction, pattern, n_rows, np.zeros((len(problems), 0)))
+    best = minimise(objective, pattern, first, np.arange(len(problems)), n_rows)
+    again = [
+        (at, start)
+        for at, optimum in enumerate(best)
+        if _doubtful(optimum, n_rows[at])
+        for start in _further_starts(take(first, slice(at, at + 1)), pattern, n_rows[at])
+    ]
+    if again:
+        members = np.array([at for at, _ in again])
+        found = minimise(objective, pattern, Point.stack([start for _, start in again]), members, n_rows[members])
+        for at, optimum in zip(members, found, strict=True):
+            best[at] = _better(best[at], optimum)
+    return best
 
 
 def _starts(problem: Problem) -> list[Point]:
@@ -85,8 +91,7 @@ def _starts(problem: Problem) -> list[Point]:
         start = Point.of(problem.pattern, factor, residual.parameters[None])
         value = deviance_value(RandomTerms(reduction, pattern, start.part(own)), problem.weights[None])[0]
         ranked.append((round((value + precision.log_determinant) / REAL_IMPROVEMENT), len(ranked), start))
-    starts = [start for *_, start in sorted(ranked)]
-    return starts + _rescaled(starts[0])
+    return [start for *_, start in sorted(ranked)]
 
 
 def _batchable(problem: Problem) -> bool:
@@ -97,7 +102,7 @@ def find_optimum(problem: Problem, start: Point | None = None) -> Optimum:
     """Given a `start`, such as the optimum of a nearly equal problem, no other is tried."""
     if start is None and _batchable(problem):
         return _batch_optima([problem])[0]
-    pattern, weights = problem.pattern, problem.weights[None]
+    pattern, weights, n_rows = problem.pattern, problem.weights[None], problem.design.n_rows
 
     def objective(point: Point, _members: Integers) -> Deviance:
         try:
@@ -105,8 +110,16 @@ def find_optimum(problem: Problem, start: Point | None = None) -> Optimum:
         except np.linalg.LinAlgError:
             return Deviance.invalid(len(pattern.row) + point.residual.shape[1], weights.shape[1])
 
-    search = _Search(objective, pattern, np.array([problem.design.n_rows]))
-    return search.run(_starts(problem) if start is None else [start])[0]
+    def optimum_from(point: Point) -> Optimum:
+        return minimise(objective, pattern, point, np.zeros(1, int), np.array([n_rows]))[0]
+
+    if start is not None:
+        return optimum_from(start)
+    first, *others = _starts(problem)
+    best = optimum_from(first)
+    if not _doubtful(best, n_rows):
+        return best
+    return reduce(_better, map(optimum_from, others + _further_starts(first, pattern, n_rows)), best)
 
 
 def find_optima(problems: Sequence[Problem]) -> list[Optimum]:

@@ -64,6 +64,12 @@ class Point:
             rotation[:, block[:, None], block], scales[:, block], _ = np.linalg.svd(factor[:, block[:, None], block])
         return Point(rotation, scales, residual)
 
+    @staticmethod
+    def stack(points: Sequence["Point"]) -> "Point":
+        return Point(
+            *map(np.concatenate, zip(*((own.rotation, own.scales, own.residual) for own in points), strict=True))
+        )
+
     @property
     def factor(self) -> Floats:
         return self.rotation * self.scales[:, None, :]

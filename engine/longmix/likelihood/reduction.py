@@ -45,6 +45,6 @@ class Reduction:
         return Reduction(triangle, between, np.concatenate([part.within for part in parts]))
 
     def take(self, members: Integers) -> "Reduction":
-        if len(members) == len(self.within):
+        if members.tolist() == list(range(len(self.within))):
             return self
         return Reduction(self.triangle[members], self.between[members], self.within[members])

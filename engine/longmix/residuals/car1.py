@@ -14,6 +14,7 @@ from longmix.schemas.declaration import DeclaredResidual
 from longmix.schemas.summary import ResidualParameter
 
 START_CORRELATIONS = (0.05, 0.4, 0.85)
+FAR_SHORTER = 20
 # exp(-745) is the smallest double, so a larger exponent changes nothing and only risks inf × 0.
 LARGEST_EXPONENT = 800.0
 
@@ -31,7 +32,11 @@ class ContinuousAutoregressive(Markov):
         assert design.time is not None
         gaps = np.diff(design.time)[np.diff(design.owner) == 0]
         layout = cls(typical_gap=np.median(gaps), shortest_gap=gaps.min())
-        return layout, [np.log(-np.log([rho])) for rho in START_CORRELATIONS]
+        rates = [-np.log(rho) for rho in START_CORRELATIONS]
+        if layout.shortest_gap < layout.typical_gap / FAR_SHORTER:
+            # Replicates may be alike when visits are not, which is a separate optimum.
+            rates.append(layout.typical_gap / np.median(gaps[gaps < FAR_SHORTER * layout.shortest_gap]))
+        return layout, [np.log([rate]) for rate in rates]
 
     @classmethod
     def declare(cls, given: DeclaredResidual, visits: Sequence[str]) -> tuple[Self, Floats]:
