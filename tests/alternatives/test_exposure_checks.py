@@ -108,7 +108,8 @@ def test_time_is_not_an_exposure():
 
 
 def test_equal_or_nearly_equal_slopes_are_not_flagged():
-    assert not any(codes(study(seed=seed), "y ~ x + (1 | id)") for seed in range(40))
+    # At one false alarm in a thousand, three in a hundred would happen once in 6,000 runs.
+    assert sum(len(codes(study(seed=seed), "y ~ x + (1 | id)")) for seed in range(100)) < 3
     assert codes(study(between=1.08, n_subjects=20_000), "y ~ x + (1 | id)") == []
 
 

@@ -3,14 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
 
-from longmix.arrays import Floats, Integers
+import numpy as np
+
+from longmix.arrays import Floats, Integers, Mask
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
 from longmix.errors import InputError
-from longmix.fitted.coefficients import Coefficients, Estimates
+from longmix.fitted.coefficients import Coefficients
 from longmix.records import Record
+from longmix.schemas.base import Notice
 from longmix.schemas.prediction import Scale
 from longmix.schemas.summary import ModelSummary
 
@@ -59,6 +62,7 @@ class Trajectories:
     observed: Band | None
     population_average: Band | None = None
     meaning: str | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,9 @@ class Header(Record):
 class FittedState(Header, Generic[Posterior]):
     """A model without its rows. Each kind adds its own parameters, and answers what it can."""
 
+    follows_subjects: ClassVar[bool] = True
+    """Whether a subject's own rows say anything about their trajectory."""
+
     encoding: Encoding
     coefficients: Coefficients
     summary: ModelSummary
@@ -103,9 +110,13 @@ class FittedState(Header, Generic[Posterior]):
         """A subject's random effects."""
         return list(self.encoding.random_names)
 
-    def combine(self, weights: Floats, design: Callable[[], Design]) -> Estimates:
-        """Linear combinations of the coefficients. `design` loads the fitted rows, for df that need them."""
-        return self.coefficients.combine(weights)
+    def estimable_rows(self, design: Design) -> Mask:
+        """Which rows have a prediction that does not depend on an aliased column."""
+        coefficients = self.coefficients
+        if not coefficients.aliased:
+            return np.ones(design.n_rows, dtype=bool)
+        further = len(coefficients.names) - design.fixed.shape[1]
+        return coefficients.estimable(np.pad(design.fixed, ((0, 0), (0, further))))
 
     @abstractmethod
     def condition(self, measured: Design) -> Posterior:

@@ -7,14 +7,13 @@ import numpy as np
 from longmix.arrays import Integers, Mask
 from longmix.design.build import extrapolated_columns, new_design
 from longmix.design.grouping import ANONYMOUS, named_subjects
-from longmix.design.record import Design
 from longmix.errors import InputError, listing
 from longmix.fitted.state import Band, FittedState, Occasions
 from longmix.fitted.terms import named_values
 from longmix.questions.evidence import Evidence, EvidenceFinder
 from longmix.questions.time_grid import grid_rows
 from longmix.schemas.base import Notice, defined_list
-from longmix.schemas.prediction import MAX_PREDICTION_ROWS, PredictionRequest, Predictions
+from longmix.schemas.prediction import MAX_PREDICTION_ROWS, Conditioning, PredictionRequest, Predictions
 from longmix.tables.table import Table, cell_text
 
 BANDS = ("population", "latent", "observed", "population_average")
@@ -22,6 +21,8 @@ BANDS = ("population", "latent", "observed", "population_average")
 
 def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     state = finder.fitted.state
+    if not state.follows_subjects:
+        _refuse_own_trajectory(state, request)
     table, evidence = _rows_and_evidence(finder, request)
     design = new_design(state.encoding, table, evidence.table)
     subjects, given = list(design.subjects), None
@@ -31,7 +32,7 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     posterior = evidence.posterior if given is None else None
     trajectories = state.trajectories(Occasions(design, posterior, position, given, request.level, request.scale))
 
-    order, estimable = np.argsort(design.rows), _estimable(state, design)
+    order, estimable = np.argsort(design.rows), state.estimable_rows(design)
     extrapolated = extrapolated_columns(state.encoding, table, evidence.table)
     own = [subjects[code] for code in design.owner[order].tolist()]
     columns: dict[str, list[Any]] = {
@@ -39,7 +40,9 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
         "time": [None] * table.n_rows
         if request.times is None
         else request.times * (table.n_rows // len(request.times)),
-        "conditioned_on": [evidence.source(subject) if given is None else "given_effects" for subject in own],
+        "conditioned_on": [
+            _conditioning(state, evidence, subject) if given is None else "given_effects" for subject in own
+        ],
         "extrapolated": extrapolated,
         **{name: _intervals(getattr(trajectories, name), order, estimable) for name in BANDS},
     }
@@ -49,7 +52,12 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
             "meaning": trajectories.meaning,
             "level": request.level,
             "predictions": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
-            "warnings": [*_warnings(state, extrapolated, estimable), *evidence.notices, *design.notices],
+            "warnings": [
+                *_warnings(state, extrapolated, estimable),
+                *trajectories.notices,
+                *evidence.notices,
+                *design.notices,
+            ],
         }
     )
 
@@ -71,11 +79,14 @@ def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tu
     return grid_rows(encoding, subjects, request.times, request.at, evidence.table), evidence
 
 
-def _estimable(state: FittedState[Any], design: Design) -> Mask:
-    coefficients = state.coefficients
-    if not coefficients.aliased:
-        return np.ones(design.n_rows, dtype=bool)
-    return coefficients.estimable(np.pad(design.fixed, ((0, 0), (0, len(coefficients.names) - design.fixed.shape[1]))))
+def _refuse_own_trajectory(state: FittedState[Any], request: PredictionRequest) -> None:
+    """A history may still supply the means and earlier values that within(), between() and lag() need."""
+    if request.random_effects is not None or (request.history and not state.encoding.formula.subject_calls):
+        raise state.unanswerable("latent trajectory, so it cannot use `history` or `random_effects`")
+
+
+def _conditioning(state: FittedState[Any], evidence: Evidence, subject: str) -> Conditioning:
+    return evidence.source(subject) if state.follows_subjects else "prior"
 
 
 def _intervals(band: Band | None, order: Integers, estimable: Mask) -> list[dict[str, Any] | None]:
