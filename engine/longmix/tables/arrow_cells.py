@@ -1,6 +1,5 @@
 """Long columns of text, held in Arrow, and the cells that each Arrow type becomes."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,30 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from longmix.arrays import Floats, Integers, Mask
+from longmix.arrays import Integers, Mask
 from longmix.errors import InputError
-from longmix.tables import grammar
-from longmix.tables.cells import (
-    EMPTY,
-    FEW_CELLS,
-    MICROSECONDS,
-    Cells,
-    DateCells,
-    NumberCells,
-    Readings,
-    TextCells,
-    cells_of_values,
-    renumbered,
-)
+from longmix.tables import bulk, grammar
+from longmix.tables.bulk import TEXT, as_floats, as_seconds, text_lengths, trimmed
+from longmix.tables.cells import EMPTY, FEW_CELLS, Cells, DateCells, NumberCells, Readings, TextCells, cells_of_values
+from longmix.tables.coded_cells import CodedCells, readings_by_code
 
-TEXT = pa.large_string()
 SECONDS_PER_DAY = 86_400
 PROBED_CELLS = 8
 """A failed Arrow cast is slow, so a column is cast only if its first few cells suggest that it will succeed."""
-_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-# Anything but a word starts with a digit or a sign, is short and free of digits, or spells out a limit or a month.
-_MAY_HAVE_MEANING = r"^(?:[^A-Za-z]|[^0-9]{0,9}$|(?i:below|above)|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4})"
-_HYPHENATED_ID = r"^[0-9]+(?:-[0-9]+|-[0-9]{3,}-[0-9]+)$"
+_LEFT_OUT_OF_A_CAST = {grammar.MISSING, grammar.PLACEHOLDER, grammar.BELOW, grammar.ABOVE}
 
 
 class ArrowText(Cells):
@@ -55,112 +41,63 @@ class ArrowText(Cells):
 
     @cached_property
     def _groups(self) -> tuple[Integers, Cells]:
-        encoded = self._array.dictionary_encode()
-        indices, distinct = encoded.indices, encoded.dictionary
-        codes = (indices.fill_null(EMPTY) if indices.null_count else indices).to_numpy().astype(np.intp)
-        lengths = text_lengths(distinct)
-        if not lengths.all():
-            codes[codes == lengths.argmin()] = EMPTY
-            codes, used = renumbered(codes, len(distinct))
-            distinct = distinct.take(used)
-        return codes, TextCells(distinct.to_pylist()) if len(distinct) <= FEW_CELLS else ArrowText(distinct)
+        return groups_of_encoded(self._array.dictionary_encode())
 
     def read(self) -> Readings:
-        head = [text or "" for text in self._array[:PROBED_CELLS].to_pylist()]
-        if all(grammar.read_cell(text)[0] in (grammar.NUMBER, grammar.MISSING) for text in head):
-            with suppress(pa.ArrowInvalid):
-                return Readings.of_values(_as_floats(_without_markers(self._array)), grammar.NUMBER)
+        head = {grammar.read_cell(text or "")[0] for text in self._array[:PROBED_CELLS].to_pylist()}
+        for form in (grammar.NUMBER, grammar.DATE):
+            if head - _LEFT_OUT_OF_A_CAST <= {form}:
+                with suppress(pa.ArrowInvalid):
+                    return self._read_by_cast(form)
+        return self._read_distinct()
+
+    def _read_by_cast(self, form: int) -> Readings:
+        values, odd = bulk.cast_values(self._array, form)
+        forms = np.full(len(values), form, np.int8)
+        if len(odd):
+            rest = type(self)(self._array.take(odd))._read_distinct()
+            values = np.require(values, requirements="W")
+            forms[odd], values[odd] = rest.per_row(rest.forms), rest.per_row(rest.values)
+        return Readings(forms, values)
+
+    def _read_distinct(self) -> Readings:
         codes, distinct = self._groups
-        read = _read_distinct(distinct.to_arrow().fill_null("")) if isinstance(distinct, ArrowText) else distinct.read()
-        # A last entry for the code EMPTY to point at.
-        forms = np.concatenate([read.forms, np.array([grammar.MISSING], np.int8)])
-        return Readings(forms, np.concatenate([read.values, [math.nan]]), codes)
+        return readings_by_code(codes, distinct.read())
+
+    def filled(self) -> Mask:
+        filled: Mask = text_lengths(self._array) > 0
+        return filled & bulk.as_mask(self._array.is_valid()) if self._array.null_count else filled
 
     def has_codes(self) -> bool:
-        offsets = _offsets(self._array)
-        lengths = np.diff(offsets)
-        starts = offsets[:-1][lengths > 1]
-        characters = np.frombuffer(self._array.buffers()[2] or b"", np.uint8)
-        zero_then_digit = (characters[starts] == ord("0")) & (characters[starts + 1] != ord("."))
-        if not zero_then_digit.any() and lengths.max(initial=0) < grammar.FLOAT_DIGITS:
-            return False
-        return bool(full_matches(self._array, grammar.CODE_PATTERN).any())
+        possible = bulk.may_have_leading_zero(self._array)
+        return possible and bool(bulk.full_matches(self._array, grammar.LEADING_ZERO_PATTERN).any())
 
     def to_arrow(self) -> pa.Array:
         return self._array
 
 
-def _offsets(text: pa.Array) -> Integers:
-    return np.frombuffer(text.buffers()[1], np.int64, len(text) + 1, 8 * text.offset)
+class _DistinctText(ArrowText):
+    """Text in which no cell is empty or repeated."""
+
+    def grouped(self) -> tuple[Integers, Cells]:
+        return np.arange(len(self)), self
+
+    def _read_distinct(self) -> Readings:
+        return bulk.read_by_pattern(self._array)
 
 
-def text_lengths(text: pa.Array) -> Integers:
-    """The bytes in each cell."""
-    offsets = _offsets(text)
-    return offsets[1:] - offsets[:-1]
+def _codes(indices: pa.Array) -> Integers:
+    return np.array((indices.fill_null(EMPTY) if indices.null_count else indices).to_numpy(), np.intp)
 
 
-def full_matches(text: pa.Array, pattern: str) -> Mask:
-    return as_mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
-
-
-def as_mask(booleans: pa.Array) -> Mask:
-    return np.asarray(booleans.fill_null(False).to_numpy(zero_copy_only=False))
-
-
-def _as_floats(array: pa.Array) -> Floats:
-    return np.asarray(array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-
-
-def blanked(text: pa.Array, rows: Mask) -> pa.Array:
-    """The same text with these rows null, without copying it."""
-    if text.offset:
-        text = pa.concat_arrays([text])
-    valid = ~rows & as_mask(text.is_valid()) if text.null_count else ~rows
-    validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pa.Array.from_buffers(TEXT, len(text), [validity, *text.buffers()[1:]])
-
-
-def _without_markers(text: pa.Array) -> pa.Array:
-    offsets = _offsets(text)
-    characters = np.frombuffer(text.buffers()[2] or b" ", np.uint8)
-    # No marker ends in a digit, which rules out nearly every cell without a look-up.
-    last = characters[offsets[1:] - 1]
-    doubtful = np.flatnonzero((last < ord("0")) | (last > ord("9")) | (offsets[1:] == offsets[:-1]))
-    if not len(doubtful):
-        return text
-    rows = np.zeros(len(text), bool)
-    rows[doubtful] = as_mask(pc.is_in(text.take(doubtful), pa.array(grammar.MISSING_MARKERS, TEXT)))
-    return blanked(text, rows)
-
-
-def _read_distinct(text: pa.Array) -> Readings:
-    """Read numbers and ISO dates in bulk, pass over plain words, and leave the rest to the grammar."""
-    forms, values = np.full(len(text), grammar.WORD, np.int8), np.full(len(text), math.nan)
-    unread = as_mask(pc.match_substring_regex(text, _MAY_HAVE_MEANING))
-    numbers = full_matches(text, grammar.NUMBER_PATTERN)
-    forms[numbers], values[numbers] = grammar.NUMBER, _as_floats(text.filter(numbers))
-    unread &= ~numbers
-    for pattern, zone in [("", None), ("(?:Z|[-+][0-9]{2}:[0-9]{2})", "UTC")]:
-        if np.count_nonzero(unread) > FEW_CELLS:
-            dates = full_matches(text, r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?" + pattern)
-            with suppress(pa.ArrowInvalid):
-                values[dates] = _seconds(text.filter(dates).cast(pa.timestamp("us", zone)))
-                forms[dates] = grammar.DATE
-                unread &= ~dates
-    if np.count_nonzero(unread) > FEW_CELLS:
-        local = full_matches(text, grammar.LOCAL_NUMBER_PATTERN) & full_matches(text, ".*,.*")
-        forms[local] = grammar.LOCAL_NUMBER
-        unread &= ~local & ~as_mask(pc.match_substring_regex(text, _HYPHENATED_ID))
-    rest = Readings.of_texts(text.filter(unread).to_pylist())
-    forms[unread], values[unread] = rest.forms, rest.values
-    return Readings(forms, values)
-
-
-def _seconds(times: pa.Array) -> Floats:
-    seconds: Floats = _as_floats(times.cast(pa.int64())) / _TICKS_PER_SECOND[times.type.unit]
-    # Tables store dates to the microsecond, so a finer digit would not survive a round trip.
-    return np.rint(seconds * MICROSECONDS) / MICROSECONDS if times.type.unit == "ns" else seconds
+def groups_of_encoded(encoded: pa.DictionaryArray) -> tuple[Integers, Cells]:
+    """`Cells.grouped`, from what `dictionary_encode` makes of trimmed text."""
+    codes, distinct = _codes(encoded.indices), encoded.dictionary
+    lengths = text_lengths(distinct)
+    if not lengths.all():
+        codes = np.append(np.where(lengths > 0, np.cumsum(lengths > 0) - 1, EMPTY), EMPTY)[codes]
+        distinct = distinct.filter(lengths > 0)
+    return codes, TextCells(distinct.to_pylist()) if len(distinct) <= FEW_CELLS else _DistinctText(distinct)
 
 
 def as_text(cells: Cells) -> pa.Array:
@@ -168,23 +105,17 @@ def as_text(cells: Cells) -> pa.Array:
     if not isinstance(cells, NumberCells):
         return cells.to_arrow()
     codes, distinct = cells.grouped()
-    return TextCells(distinct.texts()).to_arrow().take(pa.array(codes, mask=codes == EMPTY))
+    return CodedCells(codes, TextCells(distinct.texts())).to_arrow()
 
 
 def stacked_text(parts: Sequence[Cells]) -> ArrowText:
     return ArrowText(pa.concat_arrays([as_text(part) for part in parts]))
 
 
-def trimmed(text: pa.Array) -> pa.Array:
-    characters = np.frombuffer(text.buffers()[2] or b"", np.int8)
-    # As signed bytes, every kind of space is at most 32, in ASCII or beyond it.
-    return pc.utf8_trim_whitespace(text) if characters.min(initial=127) <= ord(" ") else text
-
-
 def cells_of_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Cells:
     """Store an Arrow column. Booleans become TRUE and FALSE, and durations become days."""
     if pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)
+        return _dictionary_cells(name, array)
     stored_as = array.type
     is_text = stored_as in (TEXT, pa.string(), pa.string_view(), pa.binary(), pa.large_binary())
     if is_text and stored_as != TEXT:
@@ -197,20 +128,20 @@ def cells_of_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Cells:
     if is_text:
         return cells_of_values(array.to_pylist()) if len(array) <= FEW_CELLS else ArrowText(trimmed(array))
     if stored_as == pa.float64() or pa.types.is_null(stored_as):
-        return NumberCells(_as_floats(array))
+        return NumberCells(as_floats(array))
     if pa.types.is_integer(stored_as):
         return _integer_cells(array)
     if pa.types.is_floating(stored_as) or pa.types.is_decimal(stored_as):
         # Through text, so that a single-precision 0.1 stays 0.1.
-        return NumberCells(_as_floats(array.cast(TEXT)))
+        return NumberCells(as_floats(array.cast(TEXT)))
     if pa.types.is_boolean(stored_as):
         return ArrowText(pc.if_else(array, "TRUE", "FALSE").cast(TEXT))
     if pa.types.is_timestamp(stored_as):
-        return DateCells(_seconds(array))
+        return DateCells(as_seconds(array))
     if pa.types.is_date(stored_as):
-        return DateCells(_seconds(array.cast(pa.timestamp("ms"))))
+        return DateCells(as_seconds(array.cast(pa.timestamp("ms"))))
     if pa.types.is_duration(stored_as):
-        return NumberCells(_seconds(array) / SECONDS_PER_DAY)
+        return NumberCells(as_seconds(array) / SECONDS_PER_DAY)
     return cells_of_values(array.to_pylist())
 
 
@@ -218,6 +149,14 @@ def _integer_cells(array: pa.Array) -> Cells:
     if not array.null_count and array.type != pa.uint64():
         return NumberCells(array.to_numpy().astype(np.int64, copy=False))
     try:
-        return NumberCells(_as_floats(array.cast(pa.float64())))
+        return NumberCells(as_floats(array.cast(pa.float64())))
     except pa.ArrowInvalid:
         return ArrowText(array.cast(TEXT))
+
+
+def _dictionary_cells(name: str, array: pa.Array | pa.ChunkedArray) -> Cells:
+    whole = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    entries = cells_of_arrow(name, whole.dictionary)
+    if isinstance(entries, NumberCells):
+        return cells_of_arrow(name, whole.dictionary_decode())
+    return CodedCells.of_entries(_codes(whole.indices.cast(pa.int64())), entries)

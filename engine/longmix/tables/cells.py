@@ -3,15 +3,16 @@
 Nothing here needs Arrow until a table is written, so that a few rows of a request cost microseconds.
 """
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Floats, Integers, Mask
 from longmix.tables import grammar
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Readings:
         return cls(np.where(np.isnan(values), np.int8(grammar.MISSING), np.int8(form)), values)
 
     def per_row(self, entries: Any) -> Any:
-        return entries if self.entry_of_row is None else entries.take(self.entry_of_row)
+        return entries if self.entry_of_row is None else entries[self.entry_of_row]
 
     def take(self, positions: Integers) -> "Readings":
         entries = positions if self.entry_of_row is None else self.entry_of_row[positions]
@@ -53,7 +54,15 @@ class Readings:
 
     def count(self, *forms: int) -> int:
         """How many rows have one of these forms."""
-        return sum(int(np.count_nonzero(self.per_row(self.forms == form))) for form in self.present & set(forms))
+        counted = self.present & set(forms)
+        return int(np.count_nonzero(self.per_row(self.where(counted)))) if counted else 0
+
+    def where(self, forms: Iterable[int]) -> Mask:
+        """The entries that have one of these forms."""
+        found = np.zeros(len(self.forms), bool)
+        for form in self.present.intersection(forms):
+            found |= self.forms == form
+        return found
 
 
 class Cells(ABC):
@@ -77,10 +86,14 @@ class Cells(ABC):
     def read(self) -> Readings: ...
 
     @abstractmethod
+    def filled(self) -> Mask:
+        """The cells that are not empty."""
+
+    @abstractmethod
     def to_arrow(self) -> "pa.Array": ...
 
     def has_codes(self) -> bool:
-        """Whether some cell is digits that a number would not give back, such as `007`."""
+        """Whether some cell is a whole number with a leading zero, such as `007`."""
         return False
 
 
@@ -107,6 +120,9 @@ class NumberCells(Cells):
 
     def read(self) -> Readings:
         return Readings.of_values(self.values.astype(float, copy=False), grammar.NUMBER)
+
+    def filled(self) -> Mask:
+        return ~np.isnan(self.values)
 
     def to_arrow(self) -> "pa.Array":
         import pyarrow as pa
@@ -154,8 +170,11 @@ class TextCells(Cells):
     def read(self) -> Readings:
         return Readings.of_texts(self._texts)
 
+    def filled(self) -> Mask:
+        return np.array(list(map(bool, self._texts)), bool)
+
     def has_codes(self) -> bool:
-        return any(map(grammar.is_code, self._texts))
+        return any(re.fullmatch(grammar.LEADING_ZERO_PATTERN, text) for text in self._texts if text.startswith("0"))
 
     def to_arrow(self) -> "pa.Array":
         import pyarrow as pa

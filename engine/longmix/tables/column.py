@@ -106,7 +106,7 @@ class Column:
         if wanted == "number" and grammar.BOOLEAN in readings.present and self.kind == "text":
             allowed |= {grammar.BOOLEAN}
         if not readings.present <= allowed or np.count_nonzero(np.isinf(readings.values)):
-            faulty = readings.per_row(~np.isin(readings.forms, list(allowed)) | np.isinf(readings.values))
+            faulty = readings.per_row(~readings.where(allowed) | np.isinf(readings.values))
             raise self._fault(faulty, wanted)
         values: Floats = readings.per_row(readings.values).view()
         values.flags.writeable = False
@@ -118,10 +118,8 @@ class Column:
 
     def missing(self) -> Mask:
         """The rows without a value, when the column is read as its own kind. A censored cell has a value."""
-        forms = self.readings.forms
-        if self.kind != "text":
-            return np.asarray(self.readings.per_row((forms == grammar.MISSING) | (forms == grammar.PLACEHOLDER)))
-        absent: Mask = self.readings.per_row(forms == grammar.MISSING)
+        is_text = self.kind == "text"
+        absent: Mask = self.readings.per_row(self.readings.where([grammar.MISSING] if is_text else ABSENT_FORMS))
         return absent & ~self.matches(["NA", "na"]) if absent.any() and self.conventions.na_is_level else absent
 
     def identifiers(self) -> Labels:

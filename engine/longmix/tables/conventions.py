@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from longmix.tables import grammar
-from longmix.tables.cells import Cells, DateCells, Readings
+from longmix.tables.cells import Cells, DateCells, NumberCells, Readings
 
 Kind: TypeAlias = Literal["number", "text", "date"]
 
@@ -20,6 +20,7 @@ STRAY_SHARE = 0.05
 """A word in more rows than this may be a level among numeric ones, such as `Placebo` among doses."""
 MOST_NUMERIC_LEVELS = 20
 """More distinct numbers than this are measurements, however many words lie among them."""
+FEWEST_MEASUREMENTS = 5
 MOST_FACTOR_LEVELS = 1000
 """Beyond this a column is ids or measurements, and its levels are not inspected one by one."""
 
@@ -52,7 +53,7 @@ def infer_kind(cells: Cells, readings: Readings) -> Kind:
         return "date"
     if present <= NUMERIC_FORMS:
         return "text" if _are_codes(cells, readings) else "number"
-    if not present & (NUMERIC_FORMS | DATE_FORMS):
+    if not present & (NUMERIC_FORMS | DATE_FORMS | {grammar.QUANTITY}):
         return "text"
     n_numbers, n_dates = readings.count(*NUMERIC_FORMS), readings.count(*DATE_FORMS)
     n_words = readings.count(*(present - NUMERIC_FORMS - DATE_FORMS))
@@ -60,20 +61,24 @@ def infer_kind(cells: Cells, readings: Readings) -> Kind:
         return "date" if n_dates >= n_words else "text"
     n_strays = n_words + n_dates
     few_strays = n_numbers > n_strays and n_strays <= max(1, STRAY_SHARE * n_numbers)
-    return "number" if (few_strays or _are_measurements(cells)) and not _are_codes(cells, readings) else "text"
+    return (
+        "number" if (few_strays or _are_measurements(cells, readings)) and not _are_codes(cells, readings) else "text"
+    )
 
 
 def _are_codes(cells: Cells, readings: Readings) -> bool:
-    if readings.present & {grammar.BELOW, grammar.ABOVE} or not cells.has_codes():
+    if readings.present & {grammar.BELOW, grammar.ABOVE, grammar.LOCAL_NUMBER} or isinstance(cells, NumberCells):
         return False
-    values = readings.values[readings.forms == grammar.NUMBER]
-    return bool((values == np.rint(values)).all())
+    return not np.any(np.floor(readings.values) < readings.values) and cells.has_codes()
 
 
-def _are_measurements(cells: Cells) -> bool:
+def _are_measurements(cells: Cells, readings: Readings) -> bool:
+    """Whether most distinct cells are numbers, and these are many or hardly ever repeated."""
     distinct = cells.grouped()[1]
-    n_numbers = distinct.read().count(*NUMERIC_FORMS)
-    return n_numbers > MOST_NUMERIC_LEVELS and 2 * n_numbers > len(distinct)
+    forms = (*NUMERIC_FORMS, grammar.QUANTITY)
+    n_distinct = distinct.read().count(*forms)
+    hardly_repeated = n_distinct > FEWEST_MEASUREMENTS and 2 * n_distinct > readings.count(*forms)
+    return 2 * n_distinct > len(distinct) and (n_distinct > MOST_NUMERIC_LEVELS or hardly_repeated)
 
 
 def infer_conventions(name: str, kind: Kind, cells: Cells) -> Conventions:
@@ -99,9 +104,8 @@ def _na_is_level(name: str, levels: Sequence[str]) -> bool:
 
 
 def _spelling_matters(levels: Sequence[str]) -> bool:
-    forms = [grammar.read_cell(level)[0] for level in levels]
-    numbers = [level for level, form in zip(levels, forms, strict=True) if form == grammar.NUMBER]
-    return grammar.WORD in forms or len(set(map(grammar.canonical_text, numbers))) < len(numbers)
+    numbers = [level for level in levels if grammar.read_cell(level)[0] == grammar.NUMBER]
+    return any(map(grammar.is_word, levels)) or len(set(map(grammar.canonical_text, numbers))) < len(numbers)
 
 
 def level_of(text: str, conventions: Conventions) -> str:

@@ -21,12 +21,11 @@ def _describe_values(column: Column) -> ColumnSummary:
     readings, is_date = column.readings, column.kind == "date"
     own_form = grammar.DATE if is_date else grammar.NUMBER
     censored_forms = () if is_date else (grammar.BELOW, grammar.ABOVE)
-    unreadable = np.isinf(readings.values)
-    for form in readings.present - ABSENT_FORMS - {own_form, *censored_forms}:
-        unreadable |= readings.forms == form
-    unreadable_rows = np.flatnonzero(readings.per_row(unreadable))
+    unreadable = np.isinf(readings.values) | ~readings.where([*ABSENT_FORMS, own_form, *censored_forms])
+    unreadable_rows = np.flatnonzero(readings.per_row(unreadable) if unreadable.any() else [])
     first = int(unreadable_rows[0]) if len(unreadable_rows) else None
-    values = readings.values[(readings.forms == own_form) & ~unreadable]
+    counted = (readings.forms == own_form) & ~unreadable
+    values = readings.values if counted.all() else readings.values[counted]
     ends = [float(values.min()), float(values.max())] if len(values) else []
     low, high = [grammar.date_text(end) if is_date else end for end in ends] or (None, None)
     return ColumnSummary(
@@ -52,9 +51,9 @@ def _describe_text(column: Column) -> ColumnSummary:
         in_order = dict.fromkeys([*(column.declared_levels or ()), *grammar.natural_order(levels)])
         listed = {level: position_of[level] for level in in_order if level in position_of}
     else:
+        codes = np.where(missing, EMPTY, codes) if (missing := column.missing()).any() else codes
         listed = {level: position for position, level in enumerate(levels[:LEVELS_LISTED])}
-    missing = column.missing()
-    counts = np.bincount((np.where(missing, EMPTY, codes) if missing.any() else codes) + 1, minlength=len(levels) + 1)
+    counts = np.bincount(codes - EMPTY, minlength=len(levels) + 1)
     n_missing, counts = int(counts[0]), counts[1:]
     shown = [(level, int(counts[position])) for level, position in listed.items() if counts[position]]
     return ColumnSummary(

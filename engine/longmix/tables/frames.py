@@ -1,5 +1,6 @@
 """Columns of a pandas frame."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from longmix.tables.arrow_cells import cells_of_arrow
+from longmix.tables.bulk import TEXT
 from longmix.tables.cells import Cells, NumberCells, cells_of_values
 from longmix.tables.column import Column
 from longmix.tables.conventions import DECLARED_TEXT
@@ -30,10 +32,14 @@ def _cells(name: str, series: "pd.Series[Any]") -> Cells:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype in (np.float64, np.int64):
         return NumberCells(np.array(series.values))
+    if dtype == np.dtype(object):
+        # Naming the likely type spares Arrow a pass to infer it.
+        with suppress(pa.ArrowException, UnicodeError):
+            return cells_of_arrow(name, pa.array(series.values, TEXT, from_pandas=True))
     try:
         if isinstance(dtype, np.dtype):
             return cells_of_arrow(name, pa.array(series.values, from_pandas=True))
         return cells_of_arrow(name, pa.array(series.array, from_pandas=True))
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         # Arrow has no type for a column that mixes numbers with text.
         return cells_of_values(series.astype(object).where(series.notna(), None).tolist())

@@ -2,11 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
+
+from longmix.errors import InputError
 
 # The forms of a cell. Plain integers, since they fill arrays.
 NUMBER = 0
@@ -18,8 +21,9 @@ BOOLEAN = 5
 DATE = 6
 LOCAL_NUMBER = 7  # `0,5` or `1,234`: its value depends on the decimal mark.
 LOCAL_DATE = 8  # `01/02/2020`: its value depends on the order of day and month.
-WORD = 9
-N_FORMS = 10
+QUANTITY = 9  # `12 mg`, `45%` or `(1.5)`: a word, but one that betrays a column of numbers.
+WORD = 10
+N_FORMS = 11
 
 MISSING_MARKERS = frozenset(
     ["", ".", "._", "NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "NaT"]
@@ -31,6 +35,11 @@ _WORD_FORMS = [
     (re.compile(r"none|null|nil|na|nan|n/a|missing|[-–—?]|--+", re.I), PLACEHOLDER, math.nan),
     (re.compile(rf"bl+o?q|bql|bl+o?d|bdl|(?:<=?|≤|below) ?{_LIMIT}", re.I), BELOW, math.nan),
     (re.compile(rf"alo?q|aql|aulo?q|(?:>=?|≥|above) ?{_LIMIT}", re.I), ABOVE, math.nan),
+    (
+        re.compile(r"[-+~]?[0-9][0-9.,]*(?: ?%| [^0-9]\S*|[-*])|\([0-9][0-9.,]*\)|-?[0-9]+\.[0-9]+[a-zµ/]+"),
+        QUANTITY,
+        math.nan,
+    ),
     (re.compile("true", re.I), BOOLEAN, 1.0),
     (re.compile("false", re.I), BOOLEAN, 0.0),
 ]
@@ -38,22 +47,21 @@ _WORD_FORMS = [
 # These patterns also run in Arrow's RE2, so they use only the syntax that both engines share.
 NUMBER_PATTERN = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
 COMPARATOR_PATTERN = r"(?:[<>]=?|≤|≥) *"
-GROUP_MARKS = " '’\u00a0\u202f"
+GROUP_MARKS = " '’\u2009"
 LOCAL_NUMBER_PATTERN = (
     rf"(?:{COMPARATOR_PATTERN})?[-+−]?"
     rf"(?:[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?|[1-9][0-9]{{0,2}}(?:[.,{GROUP_MARKS}][0-9]{{3}})+(?:[.,][0-9]+)?)"
 )
 CLOCK_PATTERN = r"(?:(?:[T :]|, )([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?)?"
 LOCAL_DATE_PATTERN = rf"([0-9]{{1,2}})(?:[/-]|\. ?)([0-9]{{1,2}})(?:[/-]|\. ?)((?:19|20)?[0-9]{{2}}){CLOCK_PATTERN}"
-FLOAT_DIGITS = 16
-CODE_PATTERN = rf"0[0-9]+|[0-9]{{{FLOAT_DIGITS},}}"
-"""Digits that a float would not give back: a leading zero, or more of them than it holds."""
+LEADING_ZERO_PATTERN = "0[0-9]+"
 
 _NUMBER = re.compile(NUMBER_PATTERN)
 _CENSORED = re.compile(rf"({COMPARATOR_PATTERN})({NUMBER_PATTERN})")
 _LOCAL_NUMBER = re.compile(LOCAL_NUMBER_PATTERN)
 _LOCAL_DATE = re.compile(LOCAL_DATE_PATTERN)
-_CODE = re.compile(CODE_PATTERN)
+_CODE = re.compile(rf"{LEADING_ZERO_PATTERN}|[0-9]{{16,}}")
+"""Digits that a float would not give back: a leading zero, or more of them than it holds."""
 _ISO_DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.,]*)?) ?(?:UTC|(Z|[-+][0-9:]+))?")
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:end]: number for number, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
@@ -66,6 +74,8 @@ LONGEST_VALUE = 400
 LARGEST_EXACT_INTEGER = 2**53
 FIRST_TWO_DIGIT_YEAR = 1969
 """Where POSIX puts two-digit years."""
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -139,9 +149,12 @@ def date_text(seconds: float) -> str:
 
 
 def cell_text(cell: object) -> str:
-    """The label that a value stands for: 308 and 308.0 are both `308`. Empty for a missing value."""
+    """The label that a value stands for: 308 and 308.0 are both `308`. Empty for a missing value.
+
+    Text is trimmed, and differences that cannot be seen, such as an accent stored apart from its letter, are removed.
+    """
     if isinstance(cell, str):
-        return cell.strip()
+        return cell.strip() if cell.isascii() else _normalised(cell)
     if cell is None:
         return ""
     if isinstance(cell, bool | np.bool_):
@@ -151,6 +164,16 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, date):
         return canonical_text(cell.isoformat())
     return str(cell).strip()
+
+
+def _normalised(text: str) -> str:
+    if _HALF_CHARACTER.search(text):
+        raise InputError("invalid_encoding", f"The text {text[:LONGEST_VALUE]!a} is not valid Unicode. Correct it.")
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
+
+
+def is_word(text: str) -> bool:
+    return read_cell(text)[0] in (WORD, QUANTITY)
 
 
 def is_code(text: str) -> bool:

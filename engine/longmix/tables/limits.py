@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from longmix.arrays import Integers
 from longmix.errors import InputError
-from longmix.tables.arrow_cells import text_lengths
+from longmix.tables.bulk import text_lengths
 from longmix.tables.cells import NumberCells
 from longmix.tables.column import Column
 
@@ -34,5 +36,6 @@ def check_shape(n_rows: int, n_columns: int, max_bytes: int) -> None:
 
 def check_repeated_rows(takes: Iterable[tuple[Column, Integers]], max_bytes: int) -> None:
     """Limit the text that taking these rows of these columns would write out, since one long cell can be repeated."""
-    texts = ((column.cells.to_arrow(), rows) for column, rows in takes if not isinstance(column.cells, NumberCells))
-    check_bytes(sum(int(text_lengths(text)[rows].sum()) for text, rows in texts), max_bytes)
+    texts = ((*column.groups, rows) for column, rows in takes if not isinstance(column.cells, NumberCells))
+    sizes = (np.append(text_lengths(distinct.to_arrow()), 0)[codes[rows]].sum() for codes, distinct, rows in texts)
+    check_bytes(int(sum(sizes)), max_bytes)

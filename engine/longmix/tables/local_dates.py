@@ -7,13 +7,11 @@ orders do equally well and disagree, it is the option `date_order` or a refusal.
 import re
 from collections.abc import Sequence
 
-import pyarrow as pa
-
 from longmix.errors import InputError
 from longmix.schemas.dataset import DateOrder
 from longmix.tables import grammar
-from longmix.tables.arrow_cells import ArrowText
-from longmix.tables.cells import EMPTY, TextCells
+from longmix.tables.cells import cells_of_texts
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import NAMES_OF_IDS
 from longmix.tables.faults import row_name
@@ -82,4 +80,4 @@ def _dates(matches: list[re.Match[str]], order: DateOrder) -> Dates:
 def _rewritten(column: Column, dates: Dates) -> Column:
     codes, distinct = column.groups
     texts = [grammar.date_text(dates[text]) if text in dates else text for text in distinct.texts()]
-    return column.with_cells(ArrowText(TextCells(texts).to_arrow().take(pa.array(codes, mask=codes == EMPTY))))
+    return column.with_cells(CodedCells.of_entries(codes, cells_of_texts(texts)))

@@ -5,15 +5,19 @@ of its column, else the rest of the file, else the option `decimal`, and is othe
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from longmix.errors import InputError
 from longmix.schemas.dataset import DecimalMark
 from longmix.tables import grammar
-from longmix.tables.arrow_cells import ArrowText, full_matches
+from longmix.tables.arrow_cells import ArrowText
+from longmix.tables.bulk import full_matches
 from longmix.tables.cells import NumberCells
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import NAMES_OF_IDS
 from longmix.tables.faults import row_name
@@ -21,6 +25,14 @@ from longmix.tables.faults import row_name
 MARKS: tuple[DecimalMark, ...] = (".", ",")
 _SIGN = rf"(?:{grammar.COMPARATOR_PATTERN})?[-+−]?"
 _EITHER_WAY = _SIGN + r"[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a reader knows of the decimal mark, beyond the text of the cells."""
+
+    marks: frozenset[DecimalMark] = frozenset()
+    comma_is_likely: bool = False
 
 
 def _separators(mark: DecimalMark) -> str:
@@ -33,20 +45,20 @@ def _pattern(mark: DecimalMark) -> str:
 
 
 def with_decimal_points(
-    columns: Sequence[Column], decimal: DecimalMark | None, refuse_doubt: bool, comma_is_likely: bool
+    columns: Sequence[Column], decimal: DecimalMark | None, refuse_doubt: bool, hints: Hints
 ) -> list[Column]:
     numeric = [column for column in columns if _is_numeric_text(column)]
-    local = [column for column in numeric if grammar.LOCAL_NUMBER in column.readings.present]
-    if not (local or comma_is_likely or decimal == ","):
+    local = {column for column in numeric if grammar.LOCAL_NUMBER in column.readings.present}
+    if not (local or hints.comma_is_likely or "," in (decimal, *hints.marks)):
         return list(columns)
-    proven = {column: {decimal} if decimal else _proven_marks(column) for column in numeric}
-    in_file = set().union(*proven.values())
+    proven = {column: {decimal} if decimal else proven_marks(_distinct(column)) for column in numeric}
+    in_file = set(hints.marks).union(*proven.values())
     rewritten = {}
     for column in numeric:
         marks = proven[column]
         if not marks and column in local:
             marks = in_file
-        elif not marks and (in_file == {","} or (comma_is_likely and not in_file)):
+        elif not marks and (in_file == {","} or (hints.comma_is_likely and not in_file)):
             # Here `1.234` is probably a thousand and more, but a plain reading is too plausible to overrule.
             marks = set(MARKS)
         if len(marks) == 1 and (column in local or decimal == ","):
@@ -60,20 +72,24 @@ def _is_numeric_text(column: Column) -> bool:
     return not isinstance(column.cells, NumberCells) and column.kind == "number" and not NAMES_OF_IDS.match(column.name)
 
 
-def _proven_marks(column: Column) -> set[DecimalMark]:
-    text = column.cells.to_arrow()
+def _distinct(column: Column) -> pa.Array:
+    return column.groups[1].to_arrow()
+
+
+def proven_marks(text: pa.Array) -> set[DecimalMark]:
+    """The marks that some cell can only have as its decimal mark."""
     marked = text.filter(pc.match_substring_regex(text, "[0-9][.,]|[.,][0-9]"))
     point, comma = (full_matches(marked, _pattern(mark)) for mark in MARKS)
     return {mark for mark, only in zip(MARKS, (point & ~comma, comma & ~point), strict=True) if only.any()}
 
 
 def _unless_ambiguous(column: Column, refuse_doubt: bool) -> Column:
-    doubtful = full_matches(column.cells.to_arrow(), _EITHER_WAY)
+    doubtful = full_matches(_distinct(column), _EITHER_WAY)
     if not doubtful.any():
         return _rewritten(column, ".") if grammar.LOCAL_NUMBER in column.readings.present else column
     if not refuse_doubt:
         return column
-    first = int(doubtful.argmax())
+    first = int(np.argmax(column.groups[0] == doubtful.argmax()))
     raise InputError(
         "ambiguous_number",
         f"Column '{column.name}' holds '{column.text(first)}' in {row_name(first)}, whose mark may be a decimal mark "
@@ -82,6 +98,7 @@ def _unless_ambiguous(column: Column, refuse_doubt: bool) -> Column:
 
 
 def _rewritten(column: Column, mark: DecimalMark) -> Column:
-    text = column.cells.to_arrow()
+    text = _distinct(column)
     plain = pc.replace_substring(pc.replace_substring_regex(text, _separators(mark), ""), ",", ".")
-    return column.with_cells(ArrowText(pc.if_else(pa.array(full_matches(text, _pattern(mark))), plain, text)))
+    entries = ArrowText(pc.if_else(pa.array(full_matches(text, _pattern(mark))), plain, text))
+    return column.with_cells(CodedCells.of_entries(column.groups[0], entries))

@@ -52,8 +52,7 @@ def read_table(
             raise no_rows()
         format_name = options.format or _format(source.content, PurePosixPath(name or "").suffix.lower(), media_type)
         if format_name == "csv":
-            columns, delimiter = read_delimited(source)
-            return tidied(columns, options, hand_made=True, delimiter=delimiter)
+            return read_delimited(source)
         if format_name == "json":
             columns = read_json(source)
             return tidied(columns, options, hand_made=not any(column.label for column in columns))

@@ -8,14 +8,21 @@ import pyarrow as pa
 
 from longmix.tables.arrow_cells import cells_of_arrow
 from longmix.tables.cells import NumberCells
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
 
 METADATA_KEY = b"longmix"
+LARGEST_DICTIONARY_BYTES = 2**26
+"""Parquet gives up on a dictionary that outgrows this, and its default holds too few subject ids."""
+WRITE_BATCH_ROWS = 2**14
 
 
-def arrow_table(columns: Sequence[Column]) -> pa.Table:
-    arrays = [column.cells.to_arrow() for column in columns]
+def arrow_table(columns: Sequence[Column], keep_coded: bool = False) -> pa.Table:
+    stored = [column.cells for column in columns]
+    arrays = [
+        cells.to_dictionary() if keep_coded and isinstance(cells, CodedCells) else cells.to_arrow() for cells in stored
+    ]
     fields = [
         pa.field(column.name, array.type, metadata=_metadata(column))
         for column, array in zip(columns, arrays, strict=True)
@@ -43,11 +50,24 @@ def column_of_field(name: str, field: pa.Field, array: pa.ChunkedArray) -> Colum
     return Column(name, cells_of_arrow(name, array), notes.get("label"), notes.get("levels"), conventions)
 
 
-def parquet_bytes(table: pa.Table, dictionary_columns: Sequence[str]) -> bytes:
+def parquet_bytes(columns: Sequence[Column]) -> bytes:
     import pyarrow.parquet as pq
 
+    table = arrow_table(columns, keep_coded=True)
+    coded = [column.name for column in columns if column.kind == "text" or isinstance(column.cells, CodedCells)]
+    # The digits of measured floats do not compress.
+    codecs = {field.name: "none" if field.type == pa.float64() else "lz4" for field in table.schema}
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="lz4", use_dictionary=list(dictionary_columns), write_statistics=False)
+    pq.write_table(
+        table,
+        sink,
+        max(table.num_rows, 1),
+        compression=codecs,
+        use_dictionary=coded,
+        write_statistics=False,
+        dictionary_pagesize_limit=LARGEST_DICTIONARY_BYTES,
+        write_batch_size=WRITE_BATCH_ROWS,
+    )
     return bytes(sink.getvalue().to_pybytes())
 
 

@@ -147,7 +147,7 @@ class Table:
     def to_parquet(self) -> bytes:
         from longmix.tables.storage import parquet_bytes
 
-        return parquet_bytes(self.to_arrow(), [column.name for column in self.columns if column.kind == "text"])
+        return parquet_bytes(self.columns)
 
 
 def _stacked(tables: Sequence[Table], name: str) -> Column:

@@ -9,21 +9,28 @@ import pyarrow.compute as pc
 from longmix.arrays import Mask
 from longmix.errors import InputError, suggestion
 from longmix.schemas.dataset import ReadOptions
-from longmix.tables.arrow_cells import ArrowText, as_mask, as_text, blanked, text_lengths
+from longmix.tables import grammar
+from longmix.tables.arrow_cells import ArrowText, as_text
+from longmix.tables.bulk import as_mask, blanked
 from longmix.tables.cells import NumberCells
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import DECLARED_TEXT
 from longmix.tables.faults import no_rows
-from longmix.tables.formats.grid import is_comment, is_note
+from longmix.tables.formats.grid import is_comment, is_note, is_value
 from longmix.tables.local_dates import with_iso_dates
-from longmix.tables.local_numbers import with_decimal_points
+from longmix.tables.local_numbers import Hints, with_decimal_points
 from longmix.tables.table import Table
 
 MOST_FOOTER_ROWS = 20
+_NO_HINTS = Hints()
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|\S+/\S+|%|-+|[kmµunp]?(?:g|l|mol|m)|cm|mmHg|(?:year|month|week|day|hour|min)s?|h", re.I
+)
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|mean|average):?", re.I)
 
 
-def tidied(columns: Sequence[Column], options: ReadOptions, hand_made: bool, delimiter: str | None = None) -> Table:
+def tidied(columns: Sequence[Column], options: ReadOptions, hand_made: bool, hints: Hints = _NO_HINTS) -> Table:
     """`hand_made` is for formats that people edit, where not every row is data and a spelling may be ambiguous.
 
     The other formats type their own numbers and dates, so an ambiguous text cell is refused only if a fit uses it.
@@ -38,33 +45,39 @@ def tidied(columns: Sequence[Column], options: ReadOptions, hand_made: bool, del
         if name not in names:
             raise InputError("unknown_column", f"`text_columns` names '{name}', no column. {suggestion(name, names)}")
     columns = [_with_options(column, options) for column in columns]
-    columns = with_decimal_points(columns, options.decimal, hand_made, comma_is_likely=delimiter == ";")
+    columns = with_decimal_points(columns, options.decimal, hand_made, hints)
     return Table.from_columns(with_iso_dates(columns, options.date_order, hand_made))
 
 
-def _filled(column: Column) -> Mask:
-    if isinstance(column.cells, NumberCells):
-        return ~np.isnan(column.cells.values)
-    text = column.cells.to_arrow()
-    filled: Mask = text_lengths(text) > 0
-    return filled & as_mask(text.is_valid()) if text.null_count else filled
-
-
 def _data_rows(columns: Sequence[Column]) -> Sequence[Column]:
-    """Leave out blank rows, repeats of the header where exports were pasted together, and notes at the foot."""
+    """Leave out blank rows, a row of units, the header where exports were pasted together, and notes at the foot."""
     kept = np.zeros(len(columns[0]), bool)
     for column in columns:
         if not kept.all():
-            kept |= _filled(column)
+            kept |= column.cells.filled()
     kept &= ~_repeats_header(columns)
-    for position in np.flatnonzero(kept)[:0:-1][:MOST_FOOTER_ROWS].tolist():
-        if len(columns) == 1 or not _is_footer([column.text(position) for column in columns]):
-            break
-        kept[position] = False
-    if kept.all():
-        return columns
     positions = np.flatnonzero(kept)
+    n_kept = len(positions)
+    if len(columns) > 1:
+        while len(positions) > max(1, n_kept - MOST_FOOTER_ROWS) and _is_footer(_row(columns, positions[-1])):
+            positions = positions[:-1]
+        if len(positions) > 2 and _is_units_row(_row(columns, positions[0]), _row(columns, positions[1])):
+            positions = positions[1:]
+    if len(positions) == len(kept):
+        return columns
     return [column.with_cells(column.cells.take(positions)) for column in columns]
+
+
+def _row(columns: Sequence[Column], position: int) -> list[str]:
+    return [column.text(position) for column in columns]
+
+
+def _is_units_row(row: list[str], below: list[str]) -> bool:
+    """Whether a row has units where the next has values, and nothing that could be a subject's id."""
+    above_values = [text for text, next_text in zip(row, below, strict=True) if is_value(next_text)]
+    if not any(above_values) or any(map(is_value, row)):
+        return False
+    return all(_UNIT.fullmatch(text) for text in row if text) or sum(map(bool, row)) == sum(map(bool, above_values))
 
 
 def _repeats_header(columns: Sequence[Column]) -> Mask:
@@ -78,22 +91,27 @@ def _repeats_header(columns: Sequence[Column]) -> Mask:
 def _holds_own_name(column: Column) -> Mask:
     if isinstance(column.cells, NumberCells):
         return np.zeros(len(column), bool)
+    if isinstance(column.cells, CodedCells):
+        codes, distinct = column.groups
+        found = as_mask(pc.equal(distinct.to_arrow(), column.name.strip()))
+        return np.asarray(codes == found.argmax()) if found.any() else np.zeros(len(column), bool)
     return as_mask(pc.equal(column.cells.to_arrow(), column.name.strip()))
 
 
 def _is_footer(row: list[str]) -> bool:
-    first = next(filter(None, row))
-    return is_note(row) or is_comment(first) or (bool(_TOTAL.fullmatch(row[0])) and not all(row))
+    if _TOTAL.fullmatch(row[0]):
+        return not all(row)
+    return is_note(row) or (is_comment(row[0]) and not any(map(is_value, row)))
 
 
 def _named(columns: Sequence[Column]) -> list[Column]:
     """Trim the names. A column without one is dropped if it is empty, and otherwise named after its position."""
     named = []
     for position, column in enumerate(columns, 1):
-        name = " ".join(filter(None, map(str.strip, column.name.replace("\0", "").splitlines())))
+        name = " ".join(filter(None, map(grammar.cell_text, column.name.replace("\0", "").splitlines())))
         if name == column.name != "":
             named.append(column)
-        elif name or _filled(column).any():
+        elif name or column.cells.filled().any():
             named.append(column.with_cells(column.cells, name or f"column_{position}"))
     return named
 

@@ -4,54 +4,67 @@ from collections import Counter
 from io import StringIO
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from longmix.errors import InputError
-from longmix.tables.arrow_cells import TEXT, cells_of_arrow
+from longmix.schemas.dataset import DecimalMark
+from longmix.tables.bulk import TEXT
 from longmix.tables.column import Column
 from longmix.tables.faults import corrupt, no_rows, quoted
+from longmix.tables.formats.compact import compacted
 from longmix.tables.formats.grid import columns_of_rows, is_blank, is_comment, is_note
-from longmix.tables.formats.layout import Layout, find_layout, split_lines
+from longmix.tables.formats.layout import SAMPLED_BYTES, Layout, find_layout, split_lines
 from longmix.tables.formats.source import Source
 from longmix.tables.limits import check_shape
+from longmix.tables.local_numbers import Hints
+from longmix.tables.table import Table
+from longmix.tables.tidy import tidied
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**21
+DOS_END_OF_FILE = b"\x1a"
 END_MARK = "\0"
 """No file that is read holds this character, so a last line of it shows whether a quote was left open."""
 
 
-def read_delimited(source: Source) -> tuple[list[Column], str]:
-    """The columns, all as text, and the delimiter."""
-    text = source.text().removesuffix("\x1a")
-    if END_MARK in text:
+def read_delimited(source: Source) -> Table:
+    content = source.utf8().removesuffix(DOS_END_OF_FILE)
+    if END_MARK.encode() in content:
         raise InputError(
             "unknown_format",
-            "The file is neither text nor a format that can be read: CSV, JSON, Parquet, Excel, SAS, Stata or SPSS. "
-            "If it is text, set the upload option `encoding`.",
+            "The file holds NUL bytes, so it is not CSV, and it is not JSON, Parquet, Excel, SAS, Stata or SPSS. "
+            "If it is text, it is damaged or needs the upload option `encoding`.",
         )
-    layout = find_layout(text, source.options)
+    layout = find_layout(content, source.options)
     check_shape(1, len(layout.names), source.max_bytes)
-    body = text[layout.start :]
-    del text
-    return _regular_columns(body, layout) or _uneven_columns(body, layout, source.max_bytes), layout.delimiter
+    regular = _regular_table(content, layout)
+    if regular is None:
+        body = content[layout.start :].decode()
+        columns, marks = _uneven_columns(body, layout, source.max_bytes), frozenset[DecimalMark]()
+    else:
+        columns, marks = compacted(layout.names, regular, source.options)
+    return tidied(columns, source.options, hand_made=True, hints=Hints(marks, comma_is_likely=layout.delimiter == ";"))
 
 
-def _regular_columns(body: str, layout: Layout) -> list[Column] | None:
-    has_quotes = '"' in body
-    if layout.delimiter == " " or (has_quotes and (f'{layout.delimiter} "' in body or body.count('"') % 2)):
+def _regular_table(content: bytes, layout: Layout) -> pa.Table | None:
+    """Every cell as text, or None if the rows are uneven or the quotes are not as RFC 4180 has them."""
+    body = memoryview(content)[layout.start :]
+    has_quotes = content.find(b'"', layout.start) >= 0
+    if layout.delimiter == " " or f'{layout.delimiter} "'.encode() in content[:SAMPLED_BYTES]:
+        return None
+    if has_quotes and np.count_nonzero(np.frombuffer(body, np.uint8) == ord('"')) % 2:
         return None
     keys = [str(position) for position in range(len(layout.names))]
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body.encode()),
+        return arrow_csv.read_csv(
+            pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES),
             arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=has_quotes),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    return [Column(name, cells_of_arrow(name, array)) for name, array in zip(layout.names, table.columns, strict=True)]
 
 
 def _uneven_columns(body: str, layout: Layout, max_bytes: int) -> list[Column]:

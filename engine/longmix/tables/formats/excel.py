@@ -3,7 +3,14 @@
 from io import BytesIO
 from typing import Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from longmix.errors import InputError, listing, suggestion
 from longmix.tables import grammar
@@ -34,9 +41,9 @@ def _chosen_sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet
     if name is not None:
         if name not in workbook.sheet_names:
             raise InputError("unknown_sheet", f"There is no sheet '{name}'. {suggestion(name, workbook.sheet_names)}")
-        return workbook.get_sheet_by_name(name)
+        return _load(workbook, name)
     visible = [
-        workbook.get_sheet_by_name(sheet.name)
+        _load(workbook, sheet.name)
         for sheet in workbook.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
@@ -48,6 +55,17 @@ def _chosen_sheet(workbook: CalamineWorkbook, name: str | None) -> CalamineSheet
         names = listing(sheet.name for sheet in tables)
         raise InputError("several_tables", f"Several sheets hold data: {names}. Name one in the upload option `sheet`.")
     return tables[0]
+
+
+def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+    except CalamineError as error:
+        if "limit exceeded" not in str(error):
+            raise
+        raise InputError("too_large", f"Sheet '{name}' spans too many cells. Clear any far from the table.") from None
 
 
 def _holds_data(sheet: CalamineSheet) -> bool:

@@ -19,6 +19,10 @@ def is_blank(row: Sequence[object]) -> bool:
     return not any(map(grammar.cell_text, row))
 
 
+def is_value(text: str) -> bool:
+    return grammar.read_cell(text)[0] in _VALUE_FORMS
+
+
 def find_header(rows: Sequence[Sequence[object]]) -> int:
     """The index of the row of names: the first well-filled row, unless a fuller row of words follows it."""
     filled = [[text for text in map(grammar.cell_text, row) if text] for row in rows[:SEARCHED_ROWS]]
@@ -30,9 +34,17 @@ def find_header(rows: Sequence[Sequence[object]]) -> int:
     candidates = [index for index in candidates if not is_comment(filled[index][0])] or candidates
     header = candidates[0]
     fuller = next((index for index in candidates if sizes[index] > sizes[header] and sizes[index] >= widest), header)
-    if all(grammar.read_cell(text)[0] == grammar.WORD for text in filled[fuller]):
+    if all(map(grammar.is_word, filled[fuller])):
         header = fuller
-    if all(grammar.read_cell(text)[0] in _VALUE_FORMS for text in filled[header]):
+    # "# of doses" is a name, though it starts like a comment.
+    if (
+        header
+        and sizes[header - 1] >= widest
+        and any(map(is_value, filled[header]))
+        and all(map(grammar.is_word, filled[header - 1]))
+    ):
+        header -= 1
+    if all(map(is_value, filled[header])):
         raise InputError(
             "no_header",
             f"The table starts with values ({', '.join(filled[header][:3])}), not with column names. "
@@ -47,13 +59,13 @@ def _table_width(filled: list[list[str]]) -> int:
 
 
 def is_comment(first_cell: str) -> bool:
-    return first_cell.startswith(("# ", "##", "//"))
+    return first_cell.startswith(("# ", "##", "//", "```"))
 
 
 def is_note(row: Sequence[object]) -> bool:
     """Whether a row is a lone phrase, as a footnote is."""
     texts = [text for text in map(grammar.cell_text, row) if text]
-    return len(texts) == 1 and " " in texts[0] and grammar.read_cell(texts[0])[0] == grammar.WORD
+    return len(texts) == 1 and " " in texts[0] and grammar.is_word(texts[0])
 
 
 def grid_columns(rows: Sequence[Sequence[object]], header_row: int | None, max_bytes: int) -> list[Column]:

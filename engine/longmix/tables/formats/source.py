@@ -25,6 +25,11 @@ class Source:
             line = self.content.count(b"\n", 0, error.start) + 1
             raise wrong_encoding(f"Line {line}", encoding) from None
 
+    def utf8(self) -> bytes:
+        """The text as UTF-8. Plain ASCII, which most large files are, is not copied."""
+        is_plain = self.options.encoding is None and self.content.isascii() and b"\0" not in self.content[:4]
+        return self.content if is_plain else self.text().encode()
+
 
 def wrong_encoding(place: str, encoding: str) -> InputError:
     return InputError(

@@ -1,0 +1,19 @@
+"""What a table means, in a form that can be compared."""
+
+import numpy as np
+
+
+def labels(coded):
+    codes, levels = coded
+    return [levels[code] if code >= 0 else None for code in codes]
+
+
+def meaning(column):
+    if column.kind == "text":
+        return labels(column.categories())
+    values = column.seconds() if column.kind == "date" else column.measurements()[0]
+    return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+def contents(table):
+    return {column.name: (column.kind, meaning(column)) for column in table.columns}
