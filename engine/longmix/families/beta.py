@@ -66,7 +66,7 @@ class Beta(Family):
         return (response > 0) & (response < 1)
 
     def variance(self, mean: Floats) -> Floats:
-        return self.dispersion * mean * (1 - mean)
+        return np.asarray(self.dispersion * mean * (1 - mean))
 
     def kernel(self, response: Floats, predictor: Floats) -> Kernel:
         return BetaKernel(response, predictor, self.precision)

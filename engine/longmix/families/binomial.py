@@ -37,7 +37,7 @@ class Binomial(Family):
         return np.asarray((response == 0) | (response == 1))
 
     def variance(self, mean: Floats) -> Floats:
-        return mean * (1 - mean)
+        return np.asarray(mean * (1 - mean))
 
     def kernel(self, response: Floats, predictor: Floats) -> Kernel:
         return BinomialKernel(response, predictor)

@@ -1,0 +1,88 @@
+"""Gauss-Hermite product rules, and their nodes moved to each subject's mode and curvature (Liu and Pierce, 1994)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import roots_hermitenorm
+
+from longmix.arrays import Floats, Integers
+from longmix.errors import InputError
+from longmix.integration.density import AtNodes, Density
+from longmix.integration.modes import Modes
+
+# Allows the most points that a spec may ask for with two effects.
+MAX_NODES = 50_000
+# Rows × nodes evaluated at a time. This bounds memory, and keeps the arrays in the processor's cache.
+BLOCK_CELLS = 32_768
+
+
+def refuse_too_many_nodes(points: int, n_effects: int) -> None:
+    if points**n_effects > MAX_NODES:
+        raise InputError(
+            "too_many_nodes",
+            f"{points} `quadrature_points` for each of {n_effects} random effects make more than {MAX_NODES} nodes. "
+            f"Ask for at most {int(MAX_NODES ** (1 / n_effects))}, or leave the choice to the default.",
+        )
+
+
+@lru_cache(64)
+def _rule(points: int, n_effects: int) -> tuple[Floats, Floats]:
+    """(q, K) nodes z, and (K,) logarithms of their weights over exp(−|z|²/2)."""
+    nodes, weights = roots_hermitenorm(points)
+    index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
+    return nodes[index], (np.log(weights / weights.sum()) + nodes**2 / 2)[index].sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some nodes of some subjects."""
+
+    subjects: Integers
+    standard: Floats
+    """(q, K) z."""
+    effects: Floats
+    """(q, K, subjects) û + G'z."""
+    weights: Floats
+    """(K, subjects). Over all of a subject's nodes they sum to its likelihood over Laplace's approximation."""
+    density: AtNodes
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Subjects that share a rule, and are few enough to evaluate together."""
+
+    subjects: Integers
+    density: Density
+    points: int
+
+    def blocks(self, parameters: Floats, modes: Modes) -> Iterator[Block]:
+        nodes, log_weights = _rule(self.points, self.density.n_effects)
+        integrand, subjects = self.density.at(parameters), self.subjects
+        centre, root, height = modes.effects[:, None, subjects], modes.root[:, :, subjects], modes.height[subjects]
+        run = max(1, 2 * BLOCK_CELLS // int(self.density.sizes.sum()))
+        for first in range(0, len(log_weights), run):
+            standard = nodes[:, first : first + run]
+            effects = centre + standard.T @ root.swapaxes(0, 1)
+            found = integrand.nodes(effects)
+            fall = found.value - (effects * effects).sum(axis=0) / 2 - height
+            weights = np.exp(np.fmax(fall, -np.inf) + log_weights[first : first + run, None])
+            yield Block(subjects, standard, effects, weights, found)
+
+
+def pieces(density: Density, subjects: Integers, points: int) -> Iterator[Piece]:
+    """`subjects` are ascending positions in `density`."""
+    if not len(subjects):
+        return
+    # Taking from a few thousand rows at a time keeps the work of many small pieces linear in the rows.
+    for part in _split(density.sizes[subjects], BLOCK_CELLS):
+        members = subjects[part]
+        own = density.take(members)
+        smaller = _split(own.sizes * points**density.n_effects, BLOCK_CELLS)
+        for within in smaller:
+            yield Piece(members[within], own.take(within) if len(smaller) > 1 else own, points)
+
+
+def _split(cells: Integers, size: int) -> list[Integers]:
+    return np.split(np.arange(len(cells)), np.flatnonzero(np.diff((cells.cumsum() - 1) // size)) + 1)
