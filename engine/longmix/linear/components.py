@@ -108,7 +108,7 @@ def constant_icc(encoding: Encoding, factor: Floats, residual: ResidualCovarianc
 
 
 def _shared(encoding: Encoding) -> Mask:
-    return np.array([*(group.nests_subjects for group in encoding.groups), True])
+    return np.array([*(group.holds_subjects for group in encoding.groups), True])
 
 
 def icc(estimate: Estimate, level: float) -> Interval | None:

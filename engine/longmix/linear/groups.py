@@ -99,13 +99,20 @@ class GroupEffects(Record):
         unknown = (codes == NOT_GIVEN) | (codes >= np.array(self.n_levels)[:, None])
         for at, rows in self._among(design, measured):
             unknown[at] &= ~rows
-        in_trajectory = (codes != NOT_GIVEN) | np.array([[group.nests_subjects] for group in encoding.groups])
+        in_trajectory = (codes != NOT_GIVEN) | np.array([[group.holds_subjects] for group in encoding.groups])
         return (variances * (unknown & in_trajectory)).sum(axis=0), (variances * ~in_trajectory).sum(axis=0)
 
     def covariance(self, encoding: Encoding, occasions: Design) -> Floats:
         """Their part of Z D Z' for one subject. Occasions that name no level share a site, but not a plate."""
         total = np.zeros((occasions.n_rows,) * 2)
         for group, factor, known in zip(occasions.groups, self.factors, encoding.groups, strict=True):
-            same = (group.codes[:, None] == group.codes) & ((group.codes != NOT_GIVEN) | known.nests_subjects)
+            same = (group.codes[:, None] == group.codes) & ((group.codes != NOT_GIVEN) | known.holds_subjects)
             total += (group.random @ factor) @ (group.random @ factor).T * (same | np.eye(len(same), dtype=bool))
         return total
+
+
+def refuse_unstated_groups(encoding: Encoding, measured: Design) -> None:
+    """Without its site or plate, a measurement's share of that effect would pass for the subject's own."""
+    for known, group in zip(encoding.groups, measured.groups, strict=True):
+        if (group.codes == NOT_GIVEN).any():
+            raise InputError("missing_value", f"Each row of `history` needs its '{known.name}'. A new label will do.")

@@ -9,7 +9,7 @@ from longmix.arrays import Floats
 from longmix.design.record import Design
 from longmix.fitted.state import Band, Effects, FittedState, Occasions, RowFit, Trajectories
 from longmix.linear.back_transform import on_response_scale
-from longmix.linear.groups import GroupEffects
+from longmix.linear.groups import GroupEffects, refuse_unstated_groups
 from longmix.linear.posterior import Posterior
 from longmix.linear.reweighting import MAX_REWEIGHTINGS, SETTLED_SHARE, depends_on_fitted
 from longmix.records import StoredArray
@@ -52,6 +52,7 @@ class LinearState(FittedState[Posterior]):
 
     def _condition(self, measured: Design, with_errors: bool) -> Posterior:
         assert measured.response is not None
+        refuse_unstated_groups(self.encoding, measured)
         mean, errors = self._known_part(measured, with_errors)
         columns, loadings = np.vstack([measured.response - mean, errors.T]), self._loadings(measured, measured)
         fitted = mean
