@@ -1,0 +1,168 @@
+"""A spec's shape and delay together: its parameters, and the mean that they give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from longmix.arrays import Floats, Mask
+from longmix.curves.delays import Change, Delay, Direct, EffectCompartment
+from longmix.curves.shapes import SHAPES, Shape, Values
+from longmix.curves.turnover import TurnoverLoss, TurnoverProduction
+from longmix.design.encoding import Encoding
+from longmix.design.record import Design
+from longmix.errors import InputError, suggestion
+from longmix.schemas.spec import DelayName, ExposureResponseSpec
+
+BASELINE = "baseline"
+DELAYS: dict[DelayName, type[Delay]] = {
+    "none": Direct,
+    "effect_compartment": EffectCompartment,
+    "turnover_production": TurnoverProduction,
+    "turnover_loss": TurnoverLoss,
+}
+# A steeper curve is a step for any data, and a turnover model would need ever more steps to follow it.
+STEEPEST_HILL = 100.0
+# Squares of more extreme values leave the range of a double.
+LARGEST_HELD = 1e100
+
+
+class Mean(NamedTuple):
+    """Arrays broadcast to (..., n)."""
+
+    value: Floats
+    by_baseline: Floats
+    """The derivative in B."""
+    slopes: list[Floats]
+    """Derivatives in the working parameters that were asked for."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    spec: ExposureResponseSpec
+
+    @staticmethod
+    def of(encoding: Encoding) -> "Curve":
+        assert encoding.spec.exposure_response is not None
+        return Curve(encoding.spec.exposure_response)
+
+    @property
+    def shape(self) -> Shape:
+        return SHAPES[self.spec.curve]
+
+    @property
+    def delay(self) -> type[Delay]:
+        return DELAYS[self.spec.delay]
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        return (*self.shape.parameters, *filter(None, [self.delay.rate]))
+
+    @property
+    def amplitude(self) -> str:
+        return self.parameters[0]
+
+    @property
+    def lowest_amplitude(self) -> float:
+        return self.shape.lowest_amplitude if self.delay.relative else -np.inf
+
+    @cached_property
+    def free(self) -> tuple[str, ...]:
+        """The parameters to estimate. They follow the columns of X among the coefficients."""
+        return tuple(name for name in self.parameters if name not in self.spec.hold)
+
+    @cached_property
+    def positive(self) -> Mask:
+        """Which of the free parameters are."""
+        return np.array([name != self.amplitude for name in self.free], dtype=bool)
+
+    def natural(self, working: Floats) -> Floats:
+        return np.exp(working, out=working.copy(), where=self.positive)
+
+    def working(self, natural: Floats) -> Floats:
+        return np.log(natural, out=natural.copy(), where=self.positive)
+
+    def stretch(self, working: Floats) -> Floats:
+        """The derivative of each free parameter in its working one."""
+        return np.where(self.positive, self.natural(working), 1)
+
+    def values(self, working: Floats) -> dict[str, Floats]:
+        """Every parameter, shared by all subjects, from the (free, ...) working ones."""
+        held = {name: value if name == self.amplitude else np.log(value) for name, value in self.spec.hold.items()}
+        given = held | dict(zip(self.free, working, strict=True))
+        return {name: np.asarray(value)[..., None] for name, value in given.items()}
+
+    def on_baseline(self, baseline: Floats, change: Change) -> Mean:
+        if not self.delay.relative:
+            return Mean(baseline + change.value, np.ones(1), change.slopes)
+        factor = 1 + change.value
+        return Mean(baseline * factor, factor, [baseline * slope for slope in change.slopes])
+
+    def mean(self, system: Delay, baseline: Floats, values: Values, wanted: Sequence[str]) -> Mean:
+        return self.on_baseline(baseline, system.change(self.shape, values, wanted))
+
+    def jacobian(self, mean: Mean, fixed: Floats, working: Floats) -> Floats:
+        """(n, p + free) the derivative of the mean in the coefficients as they are reported."""
+        slopes = (slope / stretch for slope, stretch in zip(mean.slopes, self.stretch(working), strict=True))
+        return np.vstack([fixed.T * mean.by_baseline, *slopes]).T
+
+    def typical(self, design: Design, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The (n,) mean of a subject with no random effects, and its `jacobian`."""
+        beta, natural = np.split(coefficients, [design.fixed.shape[1]])
+        working = self.working(natural)
+        mean = self.mean(self.delay(design), drug_free(design, beta), self.values(working), self.free)
+        return mean.value, self.jacobian(mean, design.fixed, working)
+
+    def words(self, encoding: Encoding) -> str:
+        parts = (["an intercept"] if encoding.has_intercept else []) + [term.label for term in encoding.terms]
+        held = "".join(f" {name} is held at {value:g}." for name, value in self.spec.hold.items())
+        between = ", taken as linear between its samples and constant beyond them" if self.delay.rate else ""
+        return (
+            f"The mean of {encoding.response_name} is {self.delay.equation}. E(C) = {self.shape.equation}, and C is "
+            f"{self.spec.exposure}{between}. The drug-free baseline B is the sum of {', '.join(parts) or 'no terms'}."
+            f"{held}"
+        )
+
+
+def drug_free(design: Design, beta: Floats) -> Floats:
+    """(n,) the baseline B."""
+    return np.asarray(design.fixed @ beta + (0 if design.offset is None else design.offset))
+
+
+def checked_curve(encoding: Encoding) -> Curve:
+    """The spec's curve, unless the spec asks for something that no data could give."""
+    curve, family = Curve.of(encoding), encoding.spec.family
+    if family != "gaussian":
+        raise InputError(
+            "invalid_spec",
+            f"`exposure_response` needs the 'gaussian' family, not '{family}'. Transform the response, as in "
+            "log(marker), or put the exposure in the formula.",
+        )
+    for field, known in (("hold", curve.parameters), ("random", (*curve.parameters, BASELINE))):
+        for name in getattr(curve.spec, field):
+            if name not in known:
+                problem = f"`exposure_response.{field}` names '{name}', which is not a parameter of this curve"
+                raise InputError("unknown_parameter", f"{problem}. {suggestion(name, known)}")
+    for name in curve.spec.random:
+        if curve.spec.random.count(name) > 1:
+            raise InputError("invalid_spec", f"`exposure_response.random` names '{name}' twice. Remove one.")
+    for name in (*curve.parameters, *curve.spec.random):
+        if name in (*encoding.fixed_names, *encoding.random_names):
+            problem = f"'{name}' is both a term of the formula and a parameter of the curve"
+            raise InputError("invalid_spec", f"{problem}. Rename the column, or write I({name}).")
+    for name, value in curve.spec.hold.items():
+        _check_held(curve, name, value)
+    return curve
+
+
+def _check_held(curve: Curve, name: str, value: float) -> None:
+    lowest = max(curve.lowest_amplitude, -LARGEST_HELD) if name == curve.amplitude else 1 / LARGEST_HELD
+    highest = STEEPEST_HILL if name == "hill" else LARGEST_HELD
+    if lowest <= value <= highest:
+        return
+    wanted = f"at most {highest:g}" if value > highest else f"at least {lowest:g}"
+    if name != curve.amplitude and value <= 0:
+        wanted = "positive"
+    raise InputError("invalid_spec", f"`exposure_response.hold` sets '{name}' to {value:g}, but it must be {wanted}.")
