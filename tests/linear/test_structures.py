@@ -74,6 +74,16 @@ def test_derivatives_match_finite_differences(name):
 
 
 @every_spec
+def test_whitening_is_a_root_of_the_dense_residual_covariance(name):
+    model, dense = fitted(name)
+    design, residual = model.fitted.rows.design, model.fitted.state.residual
+    precision, identity = residual.precision(design), np.eye(design.n_rows)
+    root = precision.unwhiten(identity)
+    np.testing.assert_allclose(residual.variance * root.T @ root, dense.residual(TABLE, dense.theta), atol=1e-10)
+    np.testing.assert_allclose(precision.whiten(root), identity, atol=1e-10)
+
+
+@every_spec
 def test_reported_parameters_maximise_the_dense_likelihood(name):
     model, dense = fitted(name)
     summary, (log_likelihood, beta, covariance) = model.summary(), dense.solve(TABLE)

@@ -109,6 +109,7 @@ def test_the_later_aliased_column_is_dropped_and_its_rows_are_not_predicted():
     plain = longmix.fit(table, formula="y ~ t + x + arm + (1 | id)").summary()
     assert model.summary().aliased == ["total", "one"] and "aliased_columns" in codes(model.summary())
     assert model.summary().aic == pytest.approx(plain.aic)
+    assert model.fitted.state.coefficients.estimable(np.eye(6)).tolist() == [False] * 5 + [True]
     rows = [{"t": 1, "x": 1, "total": total, "one": 5, "arm": 0} for total in (3, 4)]
     reply = model.predict(rows=rows)
     assert [row.population.estimate is None for row in reply.predictions] == [False, True]

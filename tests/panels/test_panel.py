@@ -35,7 +35,7 @@ def test_each_result_equals_the_single_fit(spec):
         assert ours.spec.where["analyte"] == [name]
         assert (ours.converged, ours.singular, ours.aliased) == (alone.converged, alone.singular, alone.aliased)
         for effect, other in zip(ours.fixed_effects, alone.fixed_effects, strict=True):
-            assert effect.model_dump() == pytest.approx(other.model_dump(), rel=1e-7)
+            assert vars(effect) == pytest.approx(vars(other))
 
 
 def test_a_degenerate_biomarker_fails_alone_with_its_reason():

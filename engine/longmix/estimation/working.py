@@ -93,6 +93,9 @@ def orthonormal_columns(fixed: Floats, response: Floats, has_intercept: bool) ->
     if len(kept) <= p:
         aliased = np.setdiff1d(np.arange(p), kept)
         null_space = np.eye(p)[:, aliased] - to_fixed @ (full[:, :p] @ to_fixed).T @ full[:, aliased]
+        # Rounding leaves a trace in columns that take no part, which would make them look inestimable.
+        parts = abs(null_space) * sizes[:p, None]
+        null_space[parts < NEGLIGIBLE_SHARE * parts.max(axis=0)] = 0
     log_determinant = 2 * float(np.log(abs(upper.diagonal()[:-1])).sum())
     basis = FixedBasis(kept[:-1], to_fixed, -scale * transform[:p, -1], scale, log_determinant, null_space)
     return columns[: len(kept)], basis

@@ -64,6 +64,9 @@ class PatternPrecision(Precision):
     def whiten(self, rows: Floats) -> Floats:
         return self.visits.collect(self.roots[self.visits.pattern] @ self.visits.spread(rows))
 
+    def unwhiten(self, rows: Floats) -> Floats:
+        return self.visits.collect(self.factors[self.visits.pattern] @ self.visits.spread(rows))
+
     def solve(self, rows: Floats) -> Floats:
         return self.visits.collect(self.solved_grid(rows))
 

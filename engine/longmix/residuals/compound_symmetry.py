@@ -51,6 +51,8 @@ class ExchangeablePrecision(Precision):
     def colour(self, rows: Floats) -> Floats:
         return self._scale(rows, np.sqrt(self.eigenvalues))
 
+    unwhiten = colour
+
     def derivatives(self, rows: Floats, directions: Floats) -> Floats:
         return directions[:, :, None] * self._scale(rows, -self.slope * self.rate / self.eigenvalues)
 

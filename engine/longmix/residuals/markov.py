@@ -47,9 +47,15 @@ class MarkovPrecision(Precision):
         weighted = self._innovations(rows) * self.weight
         return np.asarray(weighted - _next(self.rho * weighted))
 
+    def _recursion(self, rows: Floats, forwards: bool) -> Floats:
+        bands = np.stack([-self.rho, np.ones_like(self.rho)])
+        return np.asarray(dtbtrs(bands, rows.T, trans="T" if forwards else "N")[0].T)
+
+    def unwhiten(self, rows: Floats) -> Floats:
+        return self._recursion(rows / np.sqrt(self.weight), forwards=True)
+
     def colour(self, rows: Floats) -> Floats:
-        solution, _ = dtbtrs(np.stack([-self.rho, np.ones_like(self.rho)]), rows.T)
-        return np.asarray(solution.T / np.sqrt(self.weight))
+        return np.asarray(self._recursion(rows, forwards=False) / np.sqrt(self.weight))
 
     def derivatives(self, rows: Floats, directions: Floats) -> Floats:
         weighted = self._innovations(rows) * self.weight

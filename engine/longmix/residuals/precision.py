@@ -22,6 +22,10 @@ class Precision(ABC):
         """F x."""
 
     @abstractmethod
+    def unwhiten(self, rows: Floats) -> Floats:
+        """F⁻¹ x, which gives independent rows the covariance R."""
+
+    @abstractmethod
     def solve(self, rows: Floats) -> Floats:
         """K x."""
 
@@ -49,7 +53,7 @@ class IdentityPrecision(Precision):
     def whiten(self, rows: Floats) -> Floats:
         return rows
 
-    solve = colour = whiten
+    solve = colour = unwhiten = whiten
 
     def derivatives(self, rows: Floats, directions: Floats) -> Floats:
         return np.zeros((len(directions), *rows.shape))
@@ -72,6 +76,9 @@ class ScaledPrecision(Precision):
 
     def whiten(self, rows: Floats) -> Floats:
         return self.correlation.whiten(rows * self.weights)
+
+    def unwhiten(self, rows: Floats) -> Floats:
+        return np.asarray(self.correlation.unwhiten(rows) / self.weights)
 
     def solve(self, rows: Floats) -> Floats:
         return np.asarray(self.correlation.solve(rows * self.weights) * self.weights)
