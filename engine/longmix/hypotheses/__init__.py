@@ -1,0 +1,1 @@
+"""Linear hypotheses about the fixed effects: building their weights, and testing them."""
