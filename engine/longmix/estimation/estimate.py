@@ -11,7 +11,7 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.errors import InputError
-from longmix.estimation.identification import refuse_unidentified
+from longmix.estimation.identification import SUSPECT_CURVATURE, refuse_unidentified
 from longmix.estimation.newton import FLAT_CURVATURE, Optimum
 from longmix.estimation.problem import Problem
 from longmix.estimation.search import find_optima, find_optimum
@@ -81,7 +81,7 @@ def _boundary_scales(problem: Problem, optimum: Optimum) -> Floats:
 def _estimate(problem: Problem, optimum: Optimum) -> Estimate:
     if not np.isfinite(optimum.value):
         raise InputError("not_identifiable", "The likelihood cannot be evaluated for these rows. Use a simpler model.")
-    if optimum.flat or not optimum.converged:
+    if optimum.smallest_curvature < SUSPECT_CURVATURE or not optimum.converged:
         refuse_unidentified(problem)
     basis, pattern, point, df = problem.basis, problem.pattern, optimum.point, problem.df
     root, relative, entries = optimum.deviance.root[0], optimum.deviance.relative_slopes[0], len(pattern.row)

@@ -12,6 +12,10 @@ from longmix.errors import InputError
 from longmix.estimation.problem import Problem
 from longmix.likelihood.parameters import Point
 
+# Beside a curved ridge the curvature is not zero but of the order of the remaining gradient, which is far below this.
+SUSPECT_CURVATURE = 0.1
+# What the effects leave of the response is rounding error when its share of the sum of squares is below this.
+NO_NOISE = 1e-13
 N_PROBES = 4
 # Squared, as a share of the largest: far above rounding, and far below what one subject in a million contributes.
 DEPENDENT = 1e-12
@@ -42,7 +46,23 @@ def _null_combination(problem: Problem) -> Floats | None:
     return vectors[:, 0] if values[0] < DEPENDENT * values[-1] else None
 
 
+def _refuse_noiseless(problem: Problem) -> None:
+    """With rows to spare and no residual at all, the likelihood rises without limit as σ² falls."""
+    reduction, n_rows = problem.reduction, problem.design.n_rows
+    within = reduction.within[0] / n_rows
+    values, vectors = np.linalg.eigh(within[:-1, :-1])
+    varying = values > NO_NOISE
+    left = within[-1, -1] - ((within[-1, :-1] @ vectors[:, varying]) ** 2 / values[varying]).sum()
+    if left < NO_NOISE and n_rows > np.count_nonzero(reduction.triangle.diagonal(axis1=1, axis2=2)) + varying.sum():
+        raise InputError(
+            "not_identifiable",
+            f"{problem.encoding.response_name} does not vary within subjects beyond what the model reproduces exactly, "
+            "so there is no residual variance. Check that it is measured anew in each row.",
+        )
+
+
 def refuse_unidentified(problem: Problem) -> None:
+    _refuse_noiseless(problem)
     combination = _null_combination(problem)
     if combination is None:
         return
