@@ -85,8 +85,8 @@ class ReferenceGrid:
         """
         encoding, fixed = self.encoding, self.encoding.formula.fixed
         nodes, offset_at = {node.text: node for node in fixed.variables}, len(encoding.fixed_names)
-        columns = {(): [0] * encoding.has_intercept} | {self.averaged(_input_names(*fixed.offsets)): []}
-        columns[self.averaged(_input_names(*fixed.offsets))] += [offset_at]
+        columns: dict[tuple[str, ...], list[int]] = {(): [0] * encoding.has_intercept}
+        columns.setdefault(self.averaged(_input_names(*fixed.offsets)), []).append(offset_at)
         for term in encoding.terms:
             averaged = self.averaged(_input_names(*(nodes[variable] for variable in term.variables)))
             columns.setdefault(averaged, []).extend(term.positions)
@@ -130,15 +130,14 @@ def _fitted_values(fitted: Fitted, name: str, levels: Sequence[str] | None) -> F
     """A grid column in the fitted rows: numbers, or positions among `levels`."""
     encoding = fitted.state.encoding
     measured = read_measured(encoding, fitted.rows.whole.table, subjects_by_row=encoding.spec.subject is None)
-    node = next(node for node in inputs_of(*encoding.formula.variables) if input_name(node) == name)
+    nodes = {input_name(node): node for node in inputs_of(*encoding.formula.variables)}
+    node = nodes.get(name, Name(name, 0, name))
     used = measured.evaluator.used
     return measured.evaluator.read(node, levels)[slice(None) if used is None else used]
 
 
-def _default(fitted: Fitted, name: str, shown: bool) -> Values:
+def _typical_numbers(fitted: Fitted, name: str, shown: bool) -> Values:
     covariate = fitted.state.encoding.covariates[name]
-    if covariate.levels is not None:
-        return covariate.levels
     if covariate.mean is None:
         raise InputError("needs_data", f"A declared model does not know the mean of '{name}'. Give a value in `at`.")
     # An arm coded 0 and 1 is compared at those values.
@@ -147,24 +146,24 @@ def _default(fitted: Fitted, name: str, shown: bool) -> Values:
 
 
 def reference_grid(
-    fitted: Fitted, request: GridRequest, factor: str | None, further: Mapping[str, Values]
+    fitted: Fitted, request: GridRequest, factor: str | None, further: Mapping[str, Sequence[str] | None]
 ) -> ReferenceGrid:
-    """`further` holds default values for columns that X does not read."""
+    """`further` names columns to include besides those of X, with their levels unless the encoding describes them."""
     encoding = fitted.state.encoding
     shown = [grid_name(encoding, factor, "factor", encoding.grid_inputs)] if factor is not None else []
     shown += [grid_name(encoding, name, "by", encoding.grid_inputs) for name in request.by]
     if len(set(shown)) < len(shown):
         raise InputError("invalid_request", "A column may appear only once in `factor` and `by`.")
-    known = [*encoding.grid_inputs, *further]
+    known = list(dict.fromkeys([*encoding.grid_inputs, *further]))
     at = {grid_name(encoding, name, "at", known): given for name, given in request.at.items()}
     values: dict[str, Values] = {}
     for name in known:
+        levels = None if name in encoding.grid_inputs else further[name]
+        levels = levels or encoding.covariates[name].levels
         if name in at:
-            default = further[name] if name in further else encoding.covariates[name].levels
-            levels = [level for level in default or () if isinstance(level, str)] or None
             values[name] = _given(name, given if isinstance(given := at[name], list) else [given], levels)
         else:
-            values[name] = further[name] if name in further else _default(fitted, name, name in shown)
+            values[name] = levels or _typical_numbers(fitted, name, name in shown)
     if factor is not None and len(values[shown[0]]) == 1 and shown[0] not in at:
         raise InputError("invalid_request", f"'{factor}' is a number. List the values to compare in `at`.")
     if (count := math.prod(len(values[name]) for name in shown)) > MAX_CELLS:
@@ -176,10 +175,10 @@ def reference_grid(
 
 def _observed(fitted: Fitted, values: Mapping[str, Values], shown: Sequence[str]) -> dict[str, Integers]:
     """Only rows whose levels all lie in the grid count."""
-    encoding, codes = fitted.state.encoding, {}
-    for name in encoding.grid_inputs:
-        if name not in shown and encoding.covariates[name].levels:
-            codes[name] = _fitted_values(fitted, name, [str(level) for level in values[name]])
+    codes = {}
+    for name, own in values.items():
+        if name not in shown and isinstance(own[0], str):
+            codes[name] = _fitted_values(fitted, name, [str(level) for level in own])
     in_grid = np.all([own >= 0 for own in codes.values()], axis=0)
     if not in_grid.any():
         raise InputError("no_rows", "No fitted row has the levels in `at`, so use `weights` 'equal'.")

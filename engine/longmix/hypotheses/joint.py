@@ -5,6 +5,7 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import chdtrc, fdtrc
 
 from longmix.arrays import Floats
+from longmix.estimation.working import triangle
 from longmix.fitted.coefficients import Coefficients, Satterthwaite
 from longmix.schemas.base import defined
 from longmix.schemas.inference import JointTest
@@ -29,8 +30,8 @@ def _independent(weights: Floats) -> Floats:
 def _wald(coefficients: Coefficients, weights: Floats) -> float:
     """NaN where the covariance is singular, as a sandwich of too few subjects is."""
     loadings = weights @ coefficients.root
-    upper = np.linalg.qr(_unit(loadings).T, mode="r")
-    if len(upper) < len(weights) or (abs(upper.diagonal()) < REPEATED_ROW).any():
+    upper = triangle(_unit(loadings))
+    if (abs(upper.diagonal()) < REPEATED_ROW).any():
         return np.nan
     standardised = weights @ coefficients.estimate / np.linalg.norm(loadings, axis=1)
     return float((solve_triangular(upper, standardised, trans="T") ** 2).sum())
