@@ -167,6 +167,8 @@ CELLS = st.one_of(
         ]
     ),
     st.text("0123456789.,-+e< ", max_size=7).map(str.strip),
+    st.text("0123-eJanT:A", max_size=10),
+    st.sampled_from(["01-701-1015", "31JAN2020", "1-Jan-20", "01-02-2020", "2020-1-2", "5-", "12A"]),
     st.floats(allow_nan=False).map(repr),
     st.datetimes().map(datetime.isoformat),
     st.dates().map(str),
@@ -200,6 +202,14 @@ def test_frame_types():
     assert [meaning(column)[0] for column in table.columns] == ["a", 1, 0.1, 60, 1.5, "TRUE", "10", 1.5]
     assert [meaning(column)[1] for column in table.columns] == ["b"] + [None] * 7
     assert table.column("dose").declared_levels == ["20", "10"]
+
+
+def test_periods_and_intervals_are_not_their_inner_numbers():
+    frame = pd.DataFrame({"month": pd.period_range("2020-01", periods=2, freq="M"), "band": pd.cut([1, 7], [0, 5, 10])})
+    assert contents(Table.from_frame(frame)) == {
+        "month": ("text", ["2020-01", "2020-02"]),
+        "band": ("text", ["(0, 5]", "(5, 10]"]),
+    }
 
 
 def test_later_edits_of_a_frame_do_not_reach_the_table():

@@ -62,6 +62,8 @@ VARIATIONS = {
     "padded title": "Study 12,,,\n,,,\n" + CLEAN,
     "details above": "Study:,A,B\nExported:,2020-01-31\n" + CLEAN,
     "title above decimal commas": "Study 12, final\nLab, Zürich\n" + EUROPEAN,
+    "title wider than the table": "Exported 2020-01-31, 12:00, by A, B, C\n" + CLEAN,
+    "details as wide as the table": "Study,A,Site,Oslo\nDate,2020-01-31,By,B\n\n" + CLEAN,
     "comments": "# id, arm, time, value, and more\n" + CLEAN + "# end\n",
     "separator line": "sep=;\n" + EUROPEAN,
     "units row": "id,arm,t,y\n,,days,mg/dL\n" + BODY,

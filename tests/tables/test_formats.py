@@ -170,6 +170,12 @@ def test_several_sheets_need_a_choice():
     }
 
 
+def test_an_error_cell_reads_as_it_would_in_csv():
+    table = read_here("excel", workbook({"Labs": [["id", "y"], [1, "#N/A"], [1, "#DIV/0!"], [2, 3], [2, 4]]}))
+    y = describe(table)[1]
+    assert (y.n_missing, y.first_unreadable) == (1, "#DIV/0!")
+
+
 def test_labelled_codes_are_levels(tmp_path):
     labelled = {"arm": {1: "Placebo", 2: "Drug"}, "y": {99: "Refused"}}
     write = through_file(pyreadstat.write_sav, variable_value_labels=labelled, missing_ranges={"y": [99]})

@@ -15,7 +15,11 @@ TEXT = pa.large_string()
 _TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # Anything but a word starts with a digit or a sign, is short and free of digits, or spells out a limit or a month.
 _MAY_HAVE_MEANING = r"^(?:[^A-Za-z]|[^0-9]{0,9}$|(?i:below|above)|[A-Za-z]{3,9}\.? [0-9]{1,2},? [0-9]{4})"
-_HYPHENATED_ID = r"[0-9]+(?:-[0-9]+|-[0-9]{3,}-[0-9]+)"
+# Ids that start with a digit, such as `01-701-1015` or `12A`, have this shape. So do a few numbers and dates.
+_ID_SHAPE = r"[0-9][-_0-9A-Za-z]*[0-9A-Za-z]"
+_VALUE_SHAPE = (
+    rf"{grammar.NUMBER_PATTERN}|[0-9]{{1,4}}-[0-9]{{1,2}}-[0-9].*|[0-9]{{1,2}}-*[A-Za-z]{{3,9}}-*[0-9]{{2,4}}"
+)
 _ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?"
 
 
@@ -97,11 +101,13 @@ def read_by_pattern(text: pa.Array) -> Readings:
     """Read numbers and ISO dates in bulk, pass over plain words, and leave the rest to the grammar."""
     forms, values = np.full(len(text), grammar.WORD, np.int8), np.full(len(text), math.nan)
     unread = np.flatnonzero(as_mask(pc.match_substring_regex(text, _MAY_HAVE_MEANING)))
+    if len(unread) > FEW_CELLS:
+        candidates = text.take(unread)
+        unread = unread[~full_matches(candidates, _ID_SHAPE) | full_matches(candidates, _VALUE_SHAPE)]
     for pattern, form, stored_as in [
         (grammar.NUMBER_PATTERN, grammar.NUMBER, pa.float64()),
         (_ISO_DATE, grammar.DATE, pa.timestamp("us")),
         (_ISO_DATE + "(?:Z|[-+][0-9]{2}:[0-9]{2})", grammar.DATE, pa.timestamp("us", "UTC")),
-        (_HYPHENATED_ID, grammar.WORD, None),
         (grammar.LOCAL_NUMBER_PATTERN, grammar.LOCAL_NUMBER, None),
     ]:
         if len(unread) > FEW_CELLS:

@@ -145,15 +145,15 @@ class Column:
         """
         codes, distinct = self.groups
         index = {level: position for position, level in enumerate(levels)}
-        found = [index[text] if text in index else self._equal_level(text, levels) for text in distinct.texts()]
-        return np.array([*found, EMPTY])[codes]
-
-    def _equal_level(self, text: str, levels: Sequence[str]) -> int:
-        if not level_of(text, self.conventions):
-            return EMPTY
-        value = grammar.canonical_text(text)
-        equal = [position for position, level in enumerate(levels) if grammar.canonical_text(level) == value]
-        return equal[0] if len(equal) == 1 else UNKNOWN
+        texts = distinct.texts()
+        if unspelt := [text for text in texts if text not in index]:
+            by_value: dict[str, int] = {}
+            for position, value in enumerate(map(grammar.canonical_text, levels)):
+                by_value[value] = UNKNOWN if value in by_value else position
+            for text in unspelt:
+                is_missing = not level_of(text, self.conventions)
+                index[text] = EMPTY if is_missing else by_value.get(grammar.canonical_text(text), UNKNOWN)
+        return np.array([*map(index.__getitem__, texts), EMPTY])[codes]
 
     def marker_notice(self) -> Notice | None:
         """For a factor of words that holds `NA`, which could be a level or a missing value: how it was read."""

@@ -82,19 +82,19 @@ def _are_measurements(cells: Cells, readings: Readings) -> bool:
 
 
 def infer_conventions(name: str, kind: Kind, cells: Cells) -> Conventions:
-    levels = few_levels(cells)
+    levels = _few_levels(cells)
     if levels is None:
         return Conventions(kind, kind == "text" and bool(_NAMES_OF_CODES.search(name)), keeps_spelling=True)
-    return Conventions(kind, kind == "text" and _na_is_level(name, levels), _spelling_matters(levels))
+    return Conventions(kind, kind == "text" and _na_is_level(name, levels.texts()), _spelling_matters(levels.read()))
 
 
-def few_levels(cells: Cells) -> list[str] | None:
-    """The distinct texts, unless there are too many for a factor."""
+def _few_levels(cells: Cells) -> Cells | None:
+    """The distinct cells, unless there are too many for a factor."""
     probed = 2 * MOST_FACTOR_LEVELS
     if len(cells) > 4 * probed and len(cells.take(np.arange(probed)).grouped()[1]) > MOST_FACTOR_LEVELS:
         return None
     distinct = cells.grouped()[1]
-    return distinct.texts() if len(distinct) <= MOST_FACTOR_LEVELS else None
+    return distinct if len(distinct) <= MOST_FACTOR_LEVELS else None
 
 
 def _na_is_level(name: str, levels: Sequence[str]) -> bool:
@@ -103,9 +103,11 @@ def _na_is_level(name: str, levels: Sequence[str]) -> bool:
     return bool(_NAMES_OF_CODES.search(name)) or any(map(_NEIGHBOURS_OF_NA.fullmatch, levels))
 
 
-def _spelling_matters(levels: Sequence[str]) -> bool:
-    numbers = [level for level in levels if grammar.read_cell(level)[0] == grammar.NUMBER]
-    return any(map(grammar.is_word, levels)) or len(set(map(grammar.canonical_text, numbers))) < len(numbers)
+def _spelling_matters(levels: Readings) -> bool:
+    if levels.present & {grammar.WORD, grammar.QUANTITY}:
+        return True
+    numbers = levels.values[levels.forms == grammar.NUMBER].tolist()
+    return len(set(numbers)) < len(numbers)
 
 
 def level_of(text: str, conventions: Conventions) -> str:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from longmix.tables.arrow_cells import cells_of_arrow
 from longmix.tables.bulk import TEXT
-from longmix.tables.cells import Cells, NumberCells, cells_of_values
+from longmix.tables.cells import Cells, NumberCells, cells_of_texts, cells_of_values
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import DECLARED_TEXT
 
@@ -32,6 +33,12 @@ def _cells(name: str, series: "pd.Series[Any]") -> Cells:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype in (np.float64, np.int64):
         return NumberCells(np.array(series.values))
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = cells_of_texts(_cells(name, dtype.categories.to_series()).texts())
+        return CodedCells.of_entries(series.cat.codes.to_numpy(np.intp), levels)
+    if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+        # Arrow would hold their inner numbers.
+        return _cells(name, series.astype("str"))
     if dtype == np.dtype(object):
         # Naming the likely type spares Arrow a pass to infer it.
         with suppress(pa.ArrowException, UnicodeError):

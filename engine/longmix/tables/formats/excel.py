@@ -7,7 +7,9 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
     MergedCellsNotSupported,
+    PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -22,12 +24,18 @@ from longmix.tables.limits import check_shape
 
 
 def read_excel(source: Source) -> list[Column]:
-    workbook = CalamineWorkbook.from_filelike(BytesIO(source.content))
+    try:
+        workbook = CalamineWorkbook.from_filelike(BytesIO(source.content))
+    except PasswordError:
+        raise InputError("unknown_format", "The workbook has a password. Save a copy without one.") from None
     sheet = _chosen_sheet(workbook, source.options.sheet)
     if sheet.end is None:
         raise no_rows()
     check_shape(sheet.end[0] + 1, sheet.end[1] + 1, source.max_bytes)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    rows: list[list[Any]] = [
+        [cell.value if isinstance(cell, CellError) else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
     # An id that is merged down over a subject's rows is stored only in the first of them.
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
         if left == right and top < len(rows) and left < len(rows[top]):

@@ -7,7 +7,7 @@ from longmix.errors import InputError
 from longmix.tables import grammar
 from longmix.tables.cells import cells_of_values
 from longmix.tables.column import Column
-from longmix.tables.faults import no_rows
+from longmix.tables.faults import no_rows, shortened
 from longmix.tables.limits import check_shape
 
 SEARCHED_ROWS = 100
@@ -24,33 +24,50 @@ def is_value(text: str) -> bool:
 
 
 def find_header(rows: Sequence[Sequence[object]]) -> int:
-    """The index of the row of names: the first well-filled row, unless a fuller row of words follows it."""
-    filled = [[text for text in map(grammar.cell_text, row) if text] for row in rows[:SEARCHED_ROWS]]
+    """The index of the row of names."""
+    grid = [list(map(grammar.cell_text, row)) for row in rows[:SEARCHED_ROWS]]
+    filled = [list(filter(None, row)) for row in grid]
     if not any(filled):
         raise no_rows()
-    sizes = [len(texts) for texts in filled]
-    widest = _table_width(filled)
-    candidates = [index for index, texts in enumerate(filled) if 2 * len(texts) > widest]
-    candidates = [index for index in candidates if not is_comment(filled[index][0])] or candidates
-    header = candidates[0]
-    fuller = next((index for index in candidates if sizes[index] > sizes[header] and sizes[index] >= widest), header)
-    if all(map(grammar.is_word, filled[fuller])):
-        header = fuller
-    # "# of doses" is a name, though it starts like a comment.
-    if (
-        header
-        and sizes[header - 1] >= widest
-        and any(map(is_value, filled[header]))
-        and all(map(grammar.is_word, filled[header - 1]))
-    ):
-        header -= 1
+    header = _past_details(grid, filled, _first_full_row(filled))
     if all(map(is_value, filled[header])):
         raise InputError(
             "no_header",
-            f"The table starts with values ({', '.join(filled[header][:3])}), not with column names. "
+            f"The table starts with values ({shortened(', '.join(filled[header]))}), not with column names. "
             "Add a row of names, or point to it with the upload option `header_row`.",
         )
     return header
+
+
+def _first_full_row(filled: list[list[str]]) -> int:
+    """The first row that is more than half full, unless a full row of words follows it."""
+    widest = _table_width(filled)
+    candidates = [index for index, texts in enumerate(filled) if 2 * len(texts) > widest]
+    candidates = [index for index in candidates if not is_comment(filled[index][0])] or candidates
+    full = next((index for index in candidates if len(filled[index]) >= widest), candidates[0])
+    first = full if _are_names(filled[full]) else candidates[0]
+    # "# of doses" is a name, though it starts like a comment.
+    above = filled[first - 1] if first else []
+    return first - 1 if len(above) >= widest and _are_names(above) and any(map(is_value, filled[first])) else first
+
+
+def _are_names(texts: list[str]) -> bool:
+    return all(map(grammar.is_word, texts))
+
+
+def _past_details(grid: list[list[str]], filled: list[list[str]], first: int) -> int:
+    """Details of an export can be as wide as the table. Then the names are a later row of words, just above values."""
+    for index in range(first + 1, len(grid) - 1):
+        if sum(map(is_value, filled[index - 1])) > 1 or filled[index] == filled[first]:
+            break
+        set_apart = not filled[index - 1] or filled[index - 1][0].endswith(":") or len(grid[first]) > len(grid[index])
+        if set_apart and _are_names(filled[index]) and any(map(is_value, filled[index + 1])):
+            recurs = any(
+                name == text != "" for row in grid[index + 1 :] for name, text in zip(grid[index], row, strict=False)
+            )
+            if not recurs and len(filled[index]) >= _table_width(filled[index + 1 :]):
+                return index
+    return first
 
 
 def _table_width(filled: list[list[str]]) -> int:
