@@ -1,0 +1,1 @@
+"""The within estimator, which gives every subject an intercept of their own."""

@@ -1,0 +1,102 @@
+"""Fitting by generalised estimating equations."""
+
+import numpy as np
+
+from longmix.design.encoding import Encoding
+from longmix.design.learn import Prepared
+from longmix.errors import InputError
+from longmix.estimation.sandwich import DF_METHOD, sandwich
+from longmix.families.negative_binomial import NegativeBinomial
+from longmix.fitted import clustered
+from longmix.fitted.coefficients import Coefficients, ConstantDf, DfRule
+from longmix.fitted.state import Progress
+from longmix.fitted.summarise import Findings, Verdict, describe_mean, fixed_effects, summarise
+from longmix.fitted.within_between import within_between_tests
+from longmix.gee.solver import Equations, Solution
+from longmix.gee.state import GeeState
+from longmix.linear.components import residual_document
+from longmix.schemas.base import Notice, defined
+from longmix.schemas.spec import Spec
+from longmix.schemas.summary import Convergence, Description, Residual, ResidualParameter
+
+NORMAL = "normal"
+
+
+def _coefficients(found: Solution, prepared: Prepared, spec: Spec) -> tuple[Coefficients, str, list[Notice]]:
+    """`model` and `cr0` are large-sample covariances, and go with the normal distribution as they do in geepack."""
+    design, names, basis = prepared.design, prepared.encoding.fixed_names, found.basis
+    df: DfRule = ConstantDf()
+    df_method, notices = NORMAL, []
+    if spec.vcov is None or spec.vcov == "model":
+        root = found.root(found.working.variance)
+    else:
+        scores = sandwich(spec.vcov, found.whitened[:-1], found.whitened[-1], design.starts, basis.to_fixed)
+        root, notices = scores.root(), clustered.sandwich_notices(scores, names, design.n_subjects)
+        if spec.vcov != "cr0":
+            df, df_method = scores.df(), DF_METHOD
+    coefficients = Coefficients(
+        names=names,
+        estimate=found.coefficients,
+        root=root,
+        null_space=basis.null_space,
+        aliased=np.setdiff1d(np.arange(len(names)), basis.kept).tolist(),
+        df=df,
+    )
+    return coefficients, df_method, notices
+
+
+def _residual(found: Solution, level: float) -> Residual:
+    """The scale and the correlations are nuisances, and get no intervals. Every visit has the same scale."""
+    working, family = found.working, found.family
+    document = residual_document(working, np.zeros((0, len(working.theta))), np.zeros(0), level)
+    parameters = [parameter for parameter in document.parameters if not parameter.name.startswith("variance_ratio")]
+    if isinstance(family, NegativeBinomial):
+        parameters.append(ResidualParameter(name="k", estimate=1 / family.dispersion if family.dispersion else None))
+    # With a link, the covariance changes with each subject's mean.
+    covariance = document.covariance if family.link.name == "identity" else None
+    return document.model_copy(update={"parameters": parameters, "covariance": covariance})
+
+
+def _describe(encoding: Encoding, found: Solution, spec: Spec, df_method: str) -> Description:
+    link, tests = found.family.link.name, "normal tests" if df_method == NORMAL else f"{df_method} df"
+    mean = describe_mean(encoding)
+    variance = "one variance" if link == "identity" else f"a scale times the variance function of '{spec.family}'"
+    return Description(
+        mean=mean if link == "identity" else mean.replace("The mean", f"The {link} of the mean", 1),
+        participant_effects="There are no participant effects: the coefficients describe the mean over subjects.",
+        residual_covariance=f"Rows are weighted by a working '{spec.residual.correlation}' correlation and {variance}.",
+        method=f"Fitted by generalised estimating equations (GEE), with {spec.vcov} standard errors and {tests}.",
+    )
+
+
+def fit(prepared: Prepared, progress: Progress) -> GeeState:
+    encoding, spec = prepared.encoding, clustered.completed(prepared)
+    if encoding.groups:
+        name = encoding.groups[0].name
+        raise InputError(
+            "invalid_spec",
+            f"The method 'gee' takes subjects to be independent, so it cannot fit random effects of '{name}'. "
+            "Write it as a fixed term, or, if subjects lie within its levels, make it the `subject`.",
+        )
+    found = Equations(prepared.design, encoding).solve()
+    coefficients, df_method, about_errors = _coefficients(found, prepared, spec)
+    names, kept = coefficients.names, coefficients.kept
+    estimates = coefficients.combine(np.eye(len(names))[kept])
+    convergence = Convergence(iterations=found.iterations, gradient_norm=defined(found.step_length))
+    findings = Findings(
+        spec=spec,
+        description=_describe(encoding, found, spec, df_method),
+        verdict=Verdict(found.converged, convergence),
+        df_method=df_method,
+        fixed_effects=fixed_effects([names[at] for at in kept], estimates, spec.level),
+        residual=_residual(found, spec.level),
+        within_between=within_between_tests(encoding, coefficients, spec.level),
+        warnings=[*clustered.unused_effects_notices(encoding), *about_errors],
+    )
+    return GeeState(
+        encoding=encoding,
+        coefficients=coefficients,
+        summary=summarise(findings, coefficients, prepared),
+        working=found.working,
+        dispersion=found.family.dispersion,
+    )

@@ -1,0 +1,69 @@
+"""A model fitted by GEE, and its answers. All are about the mean over subjects."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from longmix.arrays import Floats
+from longmix.design.record import Design
+from longmix.families.catalogue import FAMILIES
+from longmix.families.family import Family
+from longmix.fitted.state import Band, FittedState, Occasions, RowFit, Trajectories
+from longmix.gee.moments import pearson_rows
+from longmix.linear.typical_values import without_average
+from longmix.residuals.covariance import ResidualCovariance
+from longmix.schemas.base import Notice
+
+POPULATION_ONLY = Notice(
+    code="population_only",
+    message="GEE estimates the mean over subjects and no subject's own trajectory, so `latent` and `observed` are "
+    "null. Fit a mixed model for those.",
+)
+
+
+class GeeState(FittedState[None]):
+    follows_subjects = False
+
+    kind: str = "gee"
+    working: ResidualCovariance
+    """Its variance is the scale."""
+    dispersion: float
+    """That of `family`, whose variance the scale multiplies."""
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.encoding.spec.family](self.dispersion)
+
+    @property
+    def effect_names(self) -> list[str]:
+        return []
+
+    def _predictor(self, design: Design) -> Floats:
+        predictor = design.fixed @ self.coefficients.estimate
+        return predictor if design.offset is None else predictor + design.offset
+
+    def condition(self, measured: Design) -> None:
+        return None
+
+    def trajectories(self, occasions: Occasions[None]) -> Trajectories:
+        estimates, link = self.coefficients.combine(occasions.design.fixed), self.family.link
+        quantile = stdtrit(estimates.df, 0.5 + occasions.level / 2)
+        band = Band.around(self._predictor(occasions.design), estimates.std_error, quantile)
+        bands = Trajectories(band, None, None, notices=(POPULATION_ONLY,))
+        if occasions.scale == "model":
+            return bands
+        if link.name == "identity":
+            return without_average(bands, self.encoding)
+        with np.errstate(over="ignore", invalid="ignore"):
+            estimate, lower, upper = link.inverse(np.array([band.estimate, band.lower, band.upper]))
+            mean = Band(estimate, band.std_error * link.slope(band.estimate), lower, upper)
+        meaning = f"Means of {self.encoding.response_name} over subjects, not those of a typical subject."
+        return replace(bands, population=mean, population_average=mean, meaning=meaning)
+
+    def row_fit(self, measured: Design) -> RowFit:
+        """The normalised residuals are Pearson's, whitened by the working correlation."""
+        assert measured.response is not None
+        predictor = self._predictor(measured)
+        mean, (_, pearson) = self.family.link.inverse(predictor), pearson_rows(self.family, measured.response, predictor)
+        return RowFit(mean, mean, self.working.whiten(measured, pearson[None])[0])
