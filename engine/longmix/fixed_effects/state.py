@@ -82,7 +82,9 @@ class FixedEffectsState(FittedState[SubjectMeans]):
         """The subject's mean response, moved by the distance of the row from their mean covariates."""
         subject, centre = occasions.subject, means.fixed[occasions.subject]
         distance = occasions.design.fixed - centre
-        distance[abs(distance) <= NEGLIGIBLE_SHARE * abs(centre) * self._is_absorbed()] = 0
+        # An absorbed covariate that was computed may differ from its own mean by rounding.
+        aliased = list(self.coefficients.aliased)
+        distance[:, aliased] *= abs(distance[:, aliased]) > NEGLIGIBLE_SHARE * abs(centre[:, aliased])
         shift, known = self.coefficients.combine(distance), (subject >= 0) & self.coefficients.estimable(distance)
         estimate, of_shift = means.response[subject] + offset + shift.estimate, shift.std_error**2
         bands = []
@@ -91,9 +93,6 @@ class FixedEffectsState(FittedState[SubjectMeans]):
             df = total**2 / (np.nan_to_num(of_shift**2 / shift.df) + of_residuals**2 / self.residual_df)
             bands.append(_band(Estimates(estimate, np.sqrt(total), df), occasions.level, known))
         return bands
-
-    def _is_absorbed(self) -> Mask:
-        return np.isin(np.arange(len(self.coefficients.names)), self.coefficients.aliased)
 
     def row_fit(self, measured: Design) -> RowFit:
         """A subject's residuals sum to zero, so the normalised ones have unit variance but are not independent."""

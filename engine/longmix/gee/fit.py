@@ -34,15 +34,7 @@ def _coefficients(found: Solution, prepared: Prepared, spec: Spec) -> tuple[Coef
         root, notices = scores.root(), clustered.sandwich_notices(scores, names, design.n_subjects)
         if spec.vcov != "cr0":
             df, df_method = scores.df(), DF_METHOD
-    coefficients = Coefficients(
-        names=names,
-        estimate=found.coefficients,
-        root=root,
-        null_space=basis.null_space,
-        aliased=np.setdiff1d(np.arange(len(names)), basis.kept).tolist(),
-        df=df,
-    )
-    return coefficients, df_method, notices
+    return found.coefficients(names, root, df), df_method, notices
 
 
 def _residual(found: Solution, level: float) -> Residual:

@@ -8,8 +8,8 @@ from longmix.arrays import Floats
 from longmix.families.family import Family
 from longmix.families.negative_binomial import NegativeBinomial
 
-# Beyond a logit of 37, 1 − μ rounds to zero. A row this far out on its own side already has no weight.
-LARGEST_LOGIT = 30.0
+# Beyond a logit of 37, 1 − μ rounds to zero, and beyond a log of 350, μ² overflows. Either would leave no variance.
+LARGEST_PREDICTOR = {"logit": 30.0, "log": 330.0}
 # As a share of 1/k. Newton's method closes quadratically, so the next step would be rounding error.
 DISPERSION_TOLERANCE = 1e-10
 MAX_DISPERSION_STEPS = 100
@@ -17,8 +17,8 @@ MAX_DISPERSION_STEPS = 100
 
 def pearson_rows(family: Family, response: Floats, predictor: Floats) -> tuple[Floats, Floats]:
     """dμ/dη and y − μ, each over the root of the variance function."""
-    if family.link.name == "logit":
-        predictor = predictor.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
+    if limit := LARGEST_PREDICTOR.get(family.link.name):
+        predictor = predictor.clip(-limit, limit)
     mean = family.link.inverse(predictor)
     sd = np.sqrt(family.variance(mean))
     return family.link.slope(predictor) / sd, (response - mean) / sd

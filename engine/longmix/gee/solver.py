@@ -4,6 +4,7 @@ D is dμ/dβ, and V = scale × A^½ C A^½ with A the family's variance function
 coefficients γ are those of orthonormal working columns, counted from a least-squares start.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from longmix.design.record import Design
 from longmix.estimation.working import FixedBasis, orthonormal_columns
 from longmix.families.catalogue import FAMILIES
 from longmix.families.family import Family
+from longmix.fitted.coefficients import Coefficients, DfRule
 from longmix.gee.moments import matched_family, pearson_rows
 from longmix.gee.working_correlation import working_correlation
 from longmix.residuals.covariance import ResidualCovariance
@@ -44,9 +46,15 @@ class Solution:
     step_length: float = np.inf
     converged: bool = False
 
-    @property
-    def coefficients(self) -> Floats:
-        return self.basis.least_squares + self.basis.to_fixed @ self.gamma
+    def coefficients(self, names: Sequence[str], root: Floats, df: DfRule) -> Coefficients:
+        return Coefficients(
+            names=names,
+            estimate=self.basis.least_squares + self.basis.to_fixed @ self.gamma,
+            root=root,
+            null_space=self.basis.null_space,
+            aliased=np.setdiff1d(np.arange(len(names)), self.basis.kept).tolist(),
+            df=df,
+        )
 
     def root(self, scale: float) -> Floats:
         """(p, r) a root of the model-based covariance."""
