@@ -63,7 +63,10 @@ def test_default_errors_equal_cr2_on_subject_indicators(frame):
 def test_population_is_the_mean_of_the_subjects(frame, vcov):
     """At the mean covariate its error is that of a mean of the subjects' levels, with their df."""
     frame["x"] -= frame.groupby("id").x.transform("mean")
-    reply, levels = within(frame, "gaussian ~ x", vcov=vcov).predict(rows=[{"x": 0}]), frame.groupby("id").gaussian.mean()
+    reply, levels = (
+        within(frame, "gaussian ~ x", vcov=vcov).predict(rows=[{"x": 0}]),
+        frame.groupby("id").gaussian.mean(),
+    )
     (row,) = reply.predictions
     assert [row.population.estimate, row.population.std_error] == pytest.approx([levels.mean(), levels.sem()])
     assert (row.latent, row.observed) == (None, None)
@@ -126,12 +129,8 @@ def test_what_it_cannot_honour_is_refused(frame, spec, named):
 
 
 def test_questions_about_random_effects_are_refused(frame):
-    model, rows = within(frame, "gaussian ~ x + (1 | id)"), [{"x": 0}]
-    for ask in (
-        lambda: model.covariance(rows=rows),
-        lambda: model.predict(rows=rows, random_effects={"Intercept": 1}),
-        model.random_effects,
-    ):
+    model = within(frame, "gaussian ~ x + (1 | id)")
+    for ask in (lambda: model.covariance(rows=[{"x": 0}]), model.random_effects):
         with pytest.raises(longmix.InputError) as caught:
             ask()
         assert caught.value.code == "not_applicable"

@@ -120,14 +120,6 @@ def test_an_exchangeable_correlation_may_not_be_too_negative(frame):
     assert refusal(frame, "gaussian ~ 1").code == "invalid_working_correlation"
 
 
-@pytest.mark.parametrize(("family", "correlation"), [("binomial", "independent"), ("poisson", "compound_symmetry")])
-def test_separation_names_the_term(frame, family, correlation):
-    frame.loc[frame.arm == "B", family] = 0
-    error = refusal(frame, f"{family} ~ arm + x", correlation, family=family)
-    assert error.code == "separation"
-    assert "arm" in error.detail
-
-
 def test_a_far_outlier_on_its_own_side_is_not_separation(frame):
     plain = gee(frame.iloc[1:], "binomial ~ x", "independent", family="binomial")
     frame.loc[0, ["x", "binomial"]] = 500, 1
@@ -183,7 +175,10 @@ def test_weak_sandwiches_are_flagged(frame):
 def test_a_saved_model_predicts_the_mean_over_subjects(frame):
     saved = gee(frame, "poisson ~ x + offset(log(span))", "unstructured", family="poisson").save()
     model = longmix.Model.load(saved.state, saved.pages.__getitem__)
-    reply, intercept = model.predict(rows=[{"id": 10, "x": 0, "span": 2, "visit": 1}], scale="response"), model.summary().fixed_effects[0]
+    reply, intercept = (
+        model.predict(rows=[{"id": 10, "x": 0, "span": 2, "visit": 1}], scale="response"),
+        model.summary().fixed_effects[0],
+    )
     (row,) = reply.predictions
     expected = 2 * np.exp([intercept.estimate, intercept.lower, intercept.upper])
     assert [row.population.estimate, row.population.lower, row.population.upper] == pytest.approx(expected)

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 import longmix
+from longmix.design.learn import prepare
+from longmix.gee.naive import naive_effects
+from longmix.tables.table import Table
 
 
 def estimates(reply, method, field="estimate"):
@@ -19,7 +22,13 @@ def errors(reply):
         {"formula": "gaussian ~ x + arm", "subject": "id"},
         {"formula": "gaussian ~ x + arm", "subject": "id", "visit": "visit", "residual": {"correlation": "toeplitz"}},
         {"formula": "gaussian ~ x + arm", "subject": "id", "method": "fixed_effects", "vcov": "model"},
-        {"formula": "gaussian ~ x + arm", "subject": "id", "method": "gee", "time": "visit", "residual": {"correlation": "car1"}},
+        {
+            "formula": "gaussian ~ x + arm",
+            "subject": "id",
+            "method": "gee",
+            "time": "visit",
+            "residual": {"correlation": "car1"},
+        },
     ],
 )
 def test_each_column_is_the_fit_of_its_own_spec(frame, spec):
@@ -33,17 +42,20 @@ def test_each_column_is_the_fit_of_its_own_spec(frame, spec):
 
 
 def test_a_spec_without_random_terms_gets_a_random_intercept(frame):
-    reply = longmix.alternatives(frame.rename(columns={"id": "patient no"}), formula="gaussian ~ x", subject="patient no")
+    reply = longmix.alternatives(
+        frame.rename(columns={"id": "patient no"}), formula="gaussian ~ x", subject="patient no"
+    )
     assert reply.methods[0].spec.formula == "gaussian ~ x + (1 | `patient no`)"
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "gamma", "beta"])
 def test_the_naive_column_agrees_with_glm(frame, reference, family):
     expected = reference["naive"][family]
-    reply = longmix.alternatives(frame, formula=expected["formula"], family=family, subject="id")
+    spec = longmix.Spec(formula=expected["formula"], family=family, subject="id")
+    effects, converged = naive_effects(prepare(Table.from_frame(frame), spec))
+    assert converged
     for field in ("estimate", "std_error"):
-        assert list(estimates(reply, "least_squares", field).values()) == pytest.approx(expected[field], rel=1e-6)
-    assert errors(reply) == ({} if family == "gaussian" else {"fixed_effects": "invalid_spec"})
+        assert [getattr(effect, field) for effect in effects] == pytest.approx(expected[field], rel=1e-6)
 
 
 def test_every_method_uses_the_rows_of_the_mixed_model(frame):

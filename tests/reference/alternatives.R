@@ -15,7 +15,7 @@ d$binomial <- rbinom(nrow(d), 1, plogis(2 * eta - 1))
 d$poisson <- rpois(nrow(d), d$span * exp(eta))
 d$gamma <- signif(rgamma(nrow(d), 4, 4 / exp(eta)), 4)
 d$beta <- round(rbeta(nrow(d), 20 * plogis(eta), 20 * plogis(-eta)), 3)
-d <- d[runif(nrow(d)) > 0.2 & (d$id > 3 | d$visit == 2), ]
+d <- d[ifelse(d$id > 3, runif(nrow(d)) > 0.2, d$visit == 2), ]
 
 # geepack's own unstructured design goes by position in the cluster, so pairs of visits are spelt out.
 pairs <- do.call(rbind, lapply(split(d$visit, d$id), function(v) if (length(v) > 1) t(combn(v, 2))))
@@ -50,7 +50,7 @@ for (family in names(families)) {
 
 fit <- lm(gaussian ~ factor(id) + visit + x + visit:I(as.numeric(arm == "B")), d)
 slopes <- tail(seq_along(coef(fit)), 3)
-rows <- data.frame(id = c(1, 10, 11), visit = c(3, 6, 2), arm = c("B", "A", "B"), x = c(0.5, -1, 2))
+rows <- data.frame(id = c(5, 10, 11), visit = c(3, 6, 2), arm = c("B", "A", "B"), x = c(0.5, -1, 2))
 within <- list(
   estimate = unname(coef(fit)[slopes]), std_error = unname(sqrt(diag(vcov(fit)))[slopes]), df = fit$df.residual,
   cr0 = unname(sqrt(diag(sandwich::vcovCL(fit, ~id, type = "HC0", cadjust = FALSE))[slopes])),

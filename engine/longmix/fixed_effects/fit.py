@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
+from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
 from longmix.design.record import Design
@@ -14,7 +15,6 @@ from longmix.fitted.state import Progress
 from longmix.fitted.summarise import Findings, Verdict, describe_mean, fixed_effects, summarise
 from longmix.fixed_effects.state import FixedEffectsState
 from longmix.fixed_effects.within import Within, estimate_within
-from longmix.arrays import Floats
 from longmix.schemas.base import Notice
 from longmix.schemas.spec import Sandwich, Spec
 from longmix.schemas.summary import Description, Residual

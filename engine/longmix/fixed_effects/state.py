@@ -56,8 +56,6 @@ class FixedEffectsState(FittedState[SubjectMeans]):
         return SubjectMeans(means[:-1].T, means[-1], measured.sizes)
 
     def trajectories(self, occasions: Occasions[SubjectMeans]) -> Trajectories:
-        if occasions.given_effects is not None:
-            raise self.unanswerable("random effects")
         design, level = occasions.design, occasions.level
         offset = 0.0 if design.offset is None else design.offset
         mean, estimable = self.coefficients.combine(design.fixed), self.coefficients.estimable(design.fixed)
@@ -86,13 +84,12 @@ class FixedEffectsState(FittedState[SubjectMeans]):
         aliased = list(self.coefficients.aliased)
         distance[:, aliased] *= abs(distance[:, aliased]) > NEGLIGIBLE_SHARE * abs(centre[:, aliased])
         shift, known = self.coefficients.combine(distance), (subject >= 0) & self.coefficients.estimable(distance)
-        estimate, of_shift = means.response[subject] + offset + shift.estimate, shift.std_error**2
-        bands = []
-        for of_residuals in (self.variance * (further + 1 / means.sizes[subject]) for further in (0, 1)):
-            total = of_shift + of_residuals
-            df = total**2 / (np.nan_to_num(of_shift**2 / shift.df) + of_residuals**2 / self.residual_df)
-            bands.append(_band(Estimates(estimate, np.sqrt(total), df), occasions.level, known))
-        return bands
+        estimate, df = means.response[subject] + offset + shift.estimate, np.fmin(shift.df, self.residual_df)
+        latent = shift.std_error**2 + self.variance / means.sizes[subject]
+        return [
+            _band(Estimates(estimate, np.sqrt(variance), df), occasions.level, known)
+            for variance in (latent, latent + self.variance)
+        ]
 
     def row_fit(self, measured: Design) -> RowFit:
         """A subject's residuals sum to zero, so the normalised ones have unit variance but are not independent."""

@@ -78,7 +78,11 @@ def estimate_within(design: Design, response_name: str) -> Within:
     null_space[np.ix_(~absorbed, exact)] = 0
     spread = means - centres
     intercepts = spread[-1] - basis.least_squares @ spread[:-1]
-    found = Within(replace(basis, null_space=null_space), absorbed, columns[1:-1], basis.scale * columns[-1], intercepts)
+    found = Within(
+        replace(basis, null_space=null_space), absorbed, columns[1:-1], basis.scale * columns[-1], intercepts
+    )
     if found.df < 1:
-        raise InputError("not_identifiable", "The subjects' intercepts and the terms use up every row. Use fewer terms.")
+        raise InputError(
+            "not_identifiable", "The subjects' intercepts and the terms use up every row. Use fewer terms."
+        )
     return found

@@ -73,7 +73,8 @@ class Equations:
         self.columns, residuals = columns[:-1], self.basis.scale * columns[-1]
         self.is_linear = self.family.link.name == "identity"
         # A linear model is solved about its start, where a response far from zero has no digits to lose.
-        self.response, self.start = (residuals, 0.0) if self.is_linear else (design.response, linked - residuals)
+        self.response: Floats = residuals if self.is_linear else design.response
+        self.start: Floats | float = 0.0 if self.is_linear else linked - residuals
 
     def _at(self, gamma: Floats, working: ResidualCovariance) -> Solution:
         predictor = self.start + gamma @ self.columns

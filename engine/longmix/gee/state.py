@@ -65,5 +65,8 @@ class GeeState(FittedState[None]):
         """The normalised residuals are Pearson's, whitened by the working correlation."""
         assert measured.response is not None
         predictor = self._predictor(measured)
-        mean, (_, pearson) = self.family.link.inverse(predictor), pearson_rows(self.family, measured.response, predictor)
+        mean, (_, pearson) = (
+            self.family.link.inverse(predictor),
+            pearson_rows(self.family, measured.response, predictor),
+        )
         return RowFit(mean, mean, self.working.whiten(measured, pearson[None])[0])
