@@ -10,6 +10,7 @@ from longmix.arrays import Floats, Integers, Mask
 from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.families.links import Link
+from longmix.tables.faults import row_name
 
 
 class Kernel(ABC):
@@ -110,6 +111,6 @@ class Family(ABC):
             others = f", and {len(outside) - 1} more rows are outside the support" if len(outside) > 1 else ""
             raise InputError(
                 "outside_support",
-                f"The response '{response_name}' is {design.response[first]:.12g} in row {design.rows[first] + 1}"
+                f"The response '{response_name}' is {design.response[first]:.12g} in {row_name(design.rows[first])}"
                 f"{others}. The family needs {self.support}.",
             )

@@ -37,6 +37,11 @@ class Modes:
         """(N,) Laplace's approximation to each log-likelihood."""
         return np.asarray(self.height + np.log(np.einsum("iin->in", self.root)).sum(axis=0))
 
+    @property
+    def covariance(self) -> Floats:
+        """(q, q, N) H⁻¹."""
+        return np.asarray(np.einsum("kin,kjn->ijn", self.root, self.root))
+
     def solve(self, vectors: Floats) -> Floats:
         """H⁻¹ times the (q, N) vectors."""
         return np.asarray((self.root * (self.root * vectors).sum(axis=1)[:, None]).sum(axis=0))

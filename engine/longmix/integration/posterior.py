@@ -54,9 +54,7 @@ def moments(density: Density, parameters: Floats, modes: Modes) -> Moments:
     """With too many effects for quadrature, those of the normal approximation at the mode."""
     q, n_subjects = modes.effects.shape
     if not _affordable(density):
-        return Moments(
-            modes.effects, np.einsum("kin,kjn->ijn", modes.root, modes.root), np.zeros((q, q, q, n_subjects))
-        )
+        return Moments(modes.effects, modes.covariance, np.zeros((q, q, q, n_subjects)))
     # Products of (1, u − û) hold the mass and the first three moments about the mode.
     sums = np.zeros((q + 1, q + 1, q + 1, n_subjects))
     with np.errstate(all="ignore"):
@@ -83,6 +81,6 @@ def draw(density: Density, parameters: Floats, modes: Modes, generator: np.rando
             proposal = modes.effects + (modes.root * standard[:, None]).sum(axis=0)
             ratio = integrand.nodes(proposal[:, None]).value[0] - (proposal * proposal).sum(axis=0) / 2
             ratio += (PROPOSAL_DF + q) / 2 * np.log1p((standard * standard).sum(axis=0) / PROPOSAL_DF)
-            taken = ratio + generator.exponential(size=n_subjects)[rank] > log_ratio
+            taken = ratio + np.take(generator.exponential(size=n_subjects), rank) > log_ratio
             effects, log_ratio = np.where(taken, proposal, effects), np.where(taken, ratio, log_ratio)
     return effects

@@ -1,0 +1,115 @@
+"""The distribution of a row's linear predictor η given what is known, and of a further measurement there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from longmix.arrays import Floats, Integers
+from longmix.families.family import Family
+from longmix.fitted.state import Band
+
+# The trapezoid rule on this grid is exact to 1e-6 for exp(η) with an SD up to 7, and for a logistic with one up to 10.
+GRID = np.linspace(-12, 12, 193)
+GRID_WEIGHTS = np.exp(-(GRID**2) / 2) / np.exp(-(GRID**2) / 2).sum()
+# The cubic below describes the body of a skewed distribution. Beyond this many SDs it is continued as a line.
+BODY = 4.0
+# The skewness of an exponential distribution, which no log-concave one exceeds.
+LARGEST_SKEWNESS = 2.0
+# P(Y ≤ y | η) falls from 1 to 0 within a few of the measurement's SDs. Three panels cover that window and both sides.
+WINDOW = 4.0
+REACH = 6.5
+PANEL_NODES, PANEL_WEIGHTS = np.polynomial.legendre.leggauss(20)
+# On the link's scale, a relative error in an interval's end.
+END_TOLERANCE = 1e-7
+ROWS_AT_A_TIME = 2048
+
+
+@dataclass(frozen=True)
+class Skewed:
+    """(n,) distributions known by three moments, taken as shifted gammas in Wilson and Hilferty's (1931) form."""
+
+    mean: Floats
+    sd: Floats
+    skewness: Floats
+
+    @staticmethod
+    def of(mean: Floats, variance: Floats, third: Floats | float = 0.0) -> "Skewed":
+        skewness = np.divide(third, variance**1.5, out=np.zeros(len(mean)), where=variance**1.5 > 0)
+        return Skewed(mean, np.sqrt(variance), np.clip(skewness, -LARGEST_SKEWNESS, LARGEST_SKEWNESS))
+
+    def take(self, rows: Integers | slice) -> "Skewed":
+        return Skewed(self.mean[rows], self.sd[rows], self.skewness[rows])
+
+    def at(self, score: Floats | float) -> Floats:
+        """The quantiles at standard normal scores."""
+        body = np.clip(score, -BODY, BODY)
+        c = body / 6 - self.skewness / 36
+        bent = self.skewness * c
+        standard = 2 * c * (3 + bent * (3 + bent)) + (1 + bent) ** 2 * (score - body)
+        return np.asarray(self.mean + self.sd * standard)
+
+    def score(self, value: Floats) -> Floats:
+        """The inverse of `at`, within the body."""
+        standard = (value - self.mean) / self.sd
+        root = np.cbrt(1 + self.skewness * standard / 2)
+        return np.asarray(3 * standard / (root * root + root + 1) + self.skewness / 6)
+
+    def expect(self, function: Callable[[Floats], Floats], weights: Floats = GRID_WEIGHTS) -> Floats:
+        """The (n,) means of a function of η; for (m, grid) `weights`, m such sums."""
+        starts = range(0, len(self.mean), ROWS_AT_A_TIME)
+        parts = (self.take(slice(first, first + ROWS_AT_A_TIME)).at(GRID[:, None]) for first in starts)
+        return np.concatenate([weights @ function(part) for part in parts], axis=-1)
+
+    def band(self, estimate: Floats, level: float) -> Band:
+        """The standard error is the root mean square error of `estimate`."""
+        score = ndtri(0.5 + level / 2)
+        return Band(estimate, np.hypot(self.sd, self.mean - estimate), self.at(-score), self.at(score))
+
+
+def _link_sd(family: Family, predictor: Floats) -> Floats:
+    return np.asarray(np.sqrt(family.variance(family.link.inverse(predictor))) / family.link.slope(predictor))
+
+
+def _at_most(family: Family, spread: Skewed, linked: Floats) -> Floats:
+    """P(Y ≤ y), where `linked` is the link of y, or of y + 1 for a count."""
+    window = spread.score(linked + WINDOW * _link_sd(family, linked) * np.array([[-1], [1]]))
+    outer = np.full((1, len(linked)), REACH)
+    edges = np.concatenate([-outer, np.clip(np.nan_to_num(window), -REACH, REACH), outer])
+    scores = edges[:-1, None] + np.diff(edges, axis=0)[:, None] * (1 + PANEL_NODES[:, None]) / 2
+    weights = PANEL_WEIGHTS[:, None] * np.exp(-scores * scores / 2)
+    given = family.at_most(family.link.inverse(linked) - family.discrete, spread.at(scores))
+    return np.asarray(((weights * given).sum(axis=1) / weights.sum(axis=1) * np.diff(ndtr(edges), axis=0)).sum(axis=0))
+
+
+def _quantile(family: Family, spread: Skewed, probability: float) -> Floats:
+    # Slow to import, and only this question needs it.
+    from scipy.optimize.elementwise import bracket_root, find_root
+
+    def excess(linked: Floats, *parts: Floats) -> Floats:
+        flat = Skewed(*(np.broadcast_to(part, linked.shape).ravel() for part in parts))
+        return _at_most(family, flat, linked.ravel()).reshape(linked.shape) - probability
+
+    parts = tuple(getattr(spread, field.name) for field in fields(spread))
+    centre = np.logaddexp(spread.mean, 0) if family.discrete else spread.mean
+    width = np.minimum(np.hypot(spread.sd, _link_sd(family, centre)), 1)
+    guess = centre + ndtri(probability) * width
+    bracket = bracket_root(excess, guess - width / 2, guess + width / 2, args=parts).bracket
+    linked = find_root(excess, bracket, args=parts, tolerances={"xatol": END_TOLERANCE, "xrtol": 0}).x
+    value = family.link.inverse(linked)
+    return np.asarray(np.maximum(np.ceil(value - 1), 0) if family.discrete else value)
+
+
+def measurement_band(family: Family, spread: Skewed, level: float) -> Band:
+    """The mean and SD of a further measurement, and its quantiles. For counts they cover at least `level`."""
+    inverse, tails = family.link.inverse, (0.5 - level / 2, 0.5 + level / 2)
+    with np.errstate(all="ignore"):
+        mean, square = spread.expect(inverse), spread.expect(lambda predictor: inverse(predictor) ** 2)
+        within = spread.expect(lambda predictor: family.variance(inverse(predictor)))
+        if family.discrete and family.link.name == "logit":
+            lower, upper = (1.0 * (1 - mean < tail) for tail in tails)
+        else:
+            parts = [spread.take(slice(at, at + ROWS_AT_A_TIME)) for at in range(0, len(mean), ROWS_AT_A_TIME)]
+            lower, upper = (np.concatenate([_quantile(family, part, tail) for part in parts]) for tail in tails)
+        return Band(mean, np.sqrt(within + np.maximum(square - mean * mean, 0)), lower, upper)

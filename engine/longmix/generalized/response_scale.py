@@ -1,0 +1,78 @@
+"""Predictions with the link and the response's transformation undone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from longmix.arrays import Floats
+from longmix.design.encoding import Encoding
+from longmix.design.response import response_transformation
+from longmix.families.family import Family
+from longmix.fitted.state import Band, Trajectories
+from longmix.generalized.marginal import variance_effect
+from longmix.generalized.predictive import Skewed, measurement_band
+from longmix.linear.back_transform import average, invertible_transformation, on_response_scale, undo
+
+
+@dataclass(frozen=True)
+class Population:
+    """η over subjects at each row, with the (J, n) deviations of its mean and variance."""
+
+    mean: Floats
+    variance: Floats
+    mean_deviations: Floats
+    variance_deviations: Floats
+
+    def band(self, function: Callable[[Floats], Floats], level: float) -> Band:
+        """For the mean of η, widened to carry the error of the variance into the average of `function` as well."""
+        effect = variance_effect(function, Skewed.of(self.mean, self.variance))
+        error = np.linalg.norm(self.mean_deviations + effect * self.variance_deviations, axis=0)
+        return Band.around(self.mean, error, ndtri(0.5 + level / 2))
+
+
+def of_normal(bands: Trajectories, encoding: Encoding, population: Population, level: float) -> Trajectories:
+    """`population` includes the residual variance."""
+    undone, transformation = (
+        on_response_scale(bands, encoding, population.variance),
+        invertible_transformation(encoding),
+    )
+    if undone.population_average is None:
+        return undone
+    band = population.band(transformation.inverse, level)
+    return replace(undone, population_average=average(band, transformation, population.variance))
+
+
+def _through_link(band: Band, family: Family) -> Band:
+    inverse, error = family.link.inverse, band.std_error * family.link.slope(band.estimate)
+    return Band(inverse(band.estimate), error, inverse(band.lower), inverse(band.upper))
+
+
+def _average(family: Family, population: Population, level: float) -> Band:
+    link, band = family.link, population.band(family.link.inverse, level)
+    centre, lower, upper = (Skewed.of(mean, population.variance) for mean in (band.estimate, band.lower, band.upper))
+    error = band.std_error * centre.expect(link.slope)
+    return Band(centre.expect(link.inverse), error, lower.expect(link.inverse), upper.expect(link.inverse))
+
+
+def of_family(
+    bands: Trajectories, encoding: Encoding, family: Family, population: Population, own: Skewed, level: float
+) -> Trajectories:
+    """`own` is the distribution of each row's η given what is known of its subject."""
+    assert bands.latent is not None
+    with np.errstate(all="ignore"):
+        typical, latent = _through_link(bands.population, family), _through_link(bands.latent, family)
+        observed, overall = measurement_band(family, own, level), _average(family, population, level)
+    transformation, name = response_transformation(encoding), encoding.response_name
+    if transformation is not None and transformation.steps:
+        typical, latent, observed = (undo(band, transformation) for band in (typical, latent, observed))
+        if not transformation.is_linear:
+            meaning = f"Means of {name}, taken back to the units of {transformation.column}."
+            return Trajectories(typical, latent, observed, None, meaning)
+        overall, name = undo(overall, transformation), transformation.column
+    what = f"Means of {name}"
+    if encoding.spec.family == "binomial":
+        what = f"Probabilities that {name} is {encoding.response_levels[1] if encoding.response_levels else 1}"
+    meaning = f"{what}; `population` is the typical subject's, and `population_average` the mean over subjects."
+    return Trajectories(typical, latent, observed, overall, meaning)
