@@ -72,7 +72,8 @@ def _sampled_subjects(design: Design, time: Floats) -> list[Integers]:
     if len(repeated) > MOST_SUBJECTS:
         by_name = sorted(repeated.tolist(), key=list(design.subjects).__getitem__)
         repeated = np.array(by_name)[np.linspace(0, len(by_name) - 1, MOST_SUBJECTS).astype(int)]
-    timelines = (start + np.argsort(time[start:end]) for start, end in design.starts[repeated[:, None] + [0, 1]])
+    bounds = zip(design.starts[repeated], design.starts[repeated + 1], strict=True)
+    timelines = (start + np.argsort(time[start:end]) for start, end in bounds)
     return [rows[~np.isnan(time[rows])][:MOST_ROWS_OF_SUBJECT] for rows in timelines]
 
 

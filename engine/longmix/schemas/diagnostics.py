@@ -39,6 +39,8 @@ class Suggestion(Reply):
     description: str
     spec: Spec
     """The model's spec with that one change, ready to fit."""
+    resolves: bool | None = None
+    """Whether the concern went away when this spec was fitted; null if there were too many rows to try it."""
 
 
 class Check(Reply):

@@ -1,0 +1,132 @@
+"""What the checks share. Each finding is computed once, when a check first asks for it.
+
+Later findings are made with the earlier faults taken out: spread after any bend, and the shape of the residuals after
+any change in spread. One fault then seldom raises another's concern.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from longmix.arrays import Floats, Integers
+from longmix.design.response import response_transformation
+from longmix.diagnostics.axes import continuous_axes, time_axis
+from longmix.diagnostics.bends import Bends, find_bends
+from longmix.diagnostics.box_cox import Power, best_power
+from longmix.diagnostics.covariance_scores import CovarianceScores
+from longmix.diagnostics.edits import suggest, with_response
+from longmix.diagnostics.evidence import SIGNIFICANCE, Departure
+from longmix.diagnostics.influence import Deletion, deletions
+from longmix.diagnostics.linearise import linearise
+from longmix.diagnostics.moments import outlier_p_values
+from longmix.diagnostics.residuals import row_residuals
+from longmix.diagnostics.subject_effects import StandardisedEffect, standardised_effects
+from longmix.diagnostics.trends import Trend, find_trends
+from longmix.diagnostics.working import WorkingModel
+from longmix.fitted.record import Fitted
+from longmix.linear.state import LinearState
+from longmix.schemas.diagnostics import Suggestion
+
+# Below this many residual degrees of freedom no test has power, and the approximations fail.
+FEWEST_DF = 10
+# No row nearer than this can be an outlier among FEWEST_DF or more, so only the others need a p-value.
+LEAST_OUTLYING = 2.5
+
+
+class Examination:
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.encoding, self.spec = fitted, fitted.state.encoding, fitted.state.encoding.spec
+        self.residuals = row_residuals(fitted)
+        self.design = self.residuals.design
+        self.linearised = linearise(fitted.state, self.residuals)
+        self.time = time_axis(fitted)
+        self.axes = continuous_axes(fitted, self.time)
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the errors are normal and seen in full, so that a residual structure can be asked for."""
+        return self.linearised.errors is None and self.linearised.trusts_covariance
+
+    @cached_property
+    def errors_untestable(self) -> str | None:
+        """Why the checks of the errors do not apply, if they do not."""
+        if not self.linearised.trusts_covariance:
+            return "This method assumes only the mean: its sandwich standard errors do not rely on the errors' law."
+        if self.scores.df < FEWEST_DF or not self.errors.rescaled.any():
+            return "Too little is left over from the fit to judge the errors."
+        return None
+
+    @cached_property
+    def bends(self) -> Bends:
+        return find_bends(self.linearised.mean, self.axes, self.linearised.trusts_covariance)
+
+    @property
+    def errors(self) -> WorkingModel:
+        return self.linearised.errors or self.bends.straightened
+
+    @cached_property
+    def scores(self) -> CovarianceScores:
+        return CovarianceScores.of(self.errors)
+
+    @cached_property
+    def trends(self) -> list[Departure[Trend]]:
+        predictions = self.residuals.population
+        if self.is_gaussian:
+            # A row's fitted value holds some of its own error; its prediction from the other rows does not.
+            model = self.linearised.mean
+            leverage = np.where(model.informative, 1 - model.variances, 0)
+            predictions = self.residuals.latent - model.conditional * model.scales * leverage / (1 - leverage)
+        return find_trends(self.fitted, self.scores, predictions, self.axes)
+
+    @cached_property
+    def levelled(self) -> Floats:
+        """(n,) standardised residuals, with the clearest change in spread divided out."""
+        if not self.trends or not self.trends[0].is_concern:
+            return self.errors.standardised
+        trend = self.trends[0].topic
+        return np.asarray(self.errors.standardised / trend.deviations(self.errors)[trend.groups])
+
+    def row_p_values(self, rows: Integers) -> Floats:
+        """For so extreme a residual anywhere in the data."""
+        return (outlier_p_values(self.levelled[rows], self.scores.df) * self.design.n_rows).clip(max=1)
+
+    @cached_property
+    def outliers(self) -> Integers:
+        """The most extreme first. An outlier distorts its subject's other residuals, so a subject has only one."""
+        rows = np.flatnonzero(abs(self.levelled) > LEAST_OUTLYING)
+        rows = rows[self.row_p_values(rows) < SIGNIFICANCE]
+        rows = rows[np.argsort(-abs(self.levelled[rows]), kind="stable")]
+        return rows[np.sort(np.unique(self.design.owner[rows], return_index=True)[1])]
+
+    @property
+    def effects_untestable(self) -> str | None:
+        """Why the checks of the random effects do not apply, if they do not."""
+        return None if self.linearised.effects else "The model has no random effects of subjects."
+
+    @cached_property
+    def effects(self) -> list[StandardisedEffect]:
+        return list(standardised_effects(self.bends.straightened, self.linearised.effects))
+
+    @cached_property
+    def power(self) -> Departure[Power] | None:
+        """None where the Box-Cox family does not apply."""
+        transformation, design, state = response_transformation(self.encoding), self.design, self.fitted.state
+        rigid = self.spec.residual.variance or self.spec.exposure_response or design.offset is not None
+        if rigid or not isinstance(state, LinearState) or transformation is None or self.errors_untestable:
+            return None
+        held = [np.ones(design.n_rows)]
+        if state.groups:
+            held.append(state.groups.at_rows(design, state.groups.estimate))
+        return best_power(self.errors, self.residuals.observed, transformation, np.array(held))
+
+    @property
+    def rescalings(self) -> list[Suggestion]:
+        """Another scale for the response, if the Box-Cox profile asks for one. It may cure several concerns at once."""
+        if self.power is None or not self.power.is_concern:
+            return []
+        response = self.power.topic.response
+        return [suggest(f"Model {response}.", self.spec, formula=with_response(self.spec.formula, response))]
+
+    @cached_property
+    def deletions(self) -> list[Deletion]:
+        return deletions(self.linearised.mean, self.fitted.state.coefficients) if self.spec.subject else []
