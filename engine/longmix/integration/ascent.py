@@ -1,6 +1,6 @@
 """Climbing an integrated likelihood. Curvatures and gains are those of the deviance, as in `estimation.newton`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ MAX_STEPS = 100
 
 @dataclass(frozen=True)
 class Position:
+    quadrature: Quadrature
     here: Evaluation
     hessian: Floats
     """An approximation."""
@@ -46,6 +47,11 @@ def difference_hessian(quadrature: Quadrature, here: Evaluation) -> Floats | Non
     return np.asarray((axes * scales) @ (changes + changes.T) @ (axes * scales).T)
 
 
+def with_hessian(position: Position) -> Position:
+    hessian = difference_hessian(position.quadrature, position.here)
+    return position if hessian is None else replace(position, hessian=hessian)
+
+
 def _uphill(quadrature: Quadrature, here: Evaluation, step: Floats) -> Evaluation | None:
     length = 1.0
     while length > SHORTEST_LENGTH:
@@ -56,9 +62,9 @@ def _uphill(quadrature: Quadrature, here: Evaluation, step: Floats) -> Evaluatio
     return None
 
 
-def ascend(quadrature: Quadrature, position: Position, enough: float) -> Position:
+def ascend(position: Position, enough: float) -> Position:
     """BFGS until a step promises less than `enough`. Whenever it has cost as much as a Hessian, it is given one."""
-    here, hessian, taken = position.here, position.hessian, 0
+    quadrature, here, hessian, taken = position.quadrature, position.here, position.hessian, 0
     while taken < MAX_STEPS:
         values, axes = np.linalg.eigh(hessian)
         values, slopes = np.maximum(abs(values), FINISHED_GAIN), 2 * here.gradient @ axes
@@ -73,7 +79,7 @@ def ascend(quadrature: Quadrature, position: Position, enough: float) -> Positio
         here, taken = trial, taken + 1
         if taken % (len(step) + 6) == 0 and (fresh := difference_hessian(quadrature, here)) is not None:
             hessian = fresh
-    return Position(here, hessian, position.steps + taken)
+    return Position(quadrature, here, hessian, position.steps + taken)
 
 
 def certify(quadrature: Quadrature, start: Evaluation) -> tuple[Optimum, Evaluation]:

@@ -1,7 +1,7 @@
 """The maximum of an integrated likelihood, with the sampling error of all its parameters."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from longmix.arrays import Floats, Integers
 from longmix.errors import InputError
 from longmix.estimation.newton import FINISHED_GAIN, FLAT_CURVATURE, Optimum
 from longmix.fitted.state import Progress
-from longmix.integration.ascent import Position, ascend, certify, difference_hessian, score_information
+from longmix.integration.ascent import Position, ascend, certify, score_information, with_hessian
 from longmix.integration.density import Density
 from longmix.integration.quadrature import Evaluation, Quadrature
-from longmix.integration.refinement import TOTAL_ERROR, refine
+from longmix.integration.refinement import TOTAL_ERROR, Refinement, refine
 from longmix.integration.rules import refuse_too_many_nodes
 from longmix.schemas.base import Notice, defined
 from longmix.schemas.summary import Convergence
@@ -20,6 +20,8 @@ from longmix.schemas.summary import Convergence
 # The approach is made with a cheap rule. Laplace's is not safe for it: with binary rows it has false optima.
 ROUGH_POINTS = 3
 MAX_ROUGH_EFFECTS = 3
+# If even a coarse rule needs more points than this, the cheap one may have ended far from the optimum.
+COARSE_POINTS = 7
 # A third of a standard error from the optimum of the cheap rule is near enough to choose the points.
 ROUGH_GAIN = 0.2
 # Below Newton's own threshold, so that one Hessian is enough.
@@ -88,44 +90,54 @@ def _evaluate(quadrature: Quadrature, parameters: Floats, near: Evaluation | Non
 
 def _begin(quadrature: Quadrature, parameters: Floats, steps: int = 0) -> Position:
     here = _evaluate(quadrature, parameters)
-    return Position(here, 2 * score_information(here), steps)
+    return Position(quadrature, here, 2 * score_information(here), steps)
 
 
-def _climb(density: Model, points: Integers, position: Position, enough: float) -> tuple[Model, Quadrature, Position]:
-    """Ascend from a position of the same density under any rule, and again in better coordinates if there are any."""
-    quadrature = Quadrature(density, points)
-    here = _evaluate(quadrature, position.here.parameters, position.here)
-    position = ascend(quadrature, Position(here, position.hessian, position.steps), enough)
-    if chart := density.recharted(position.here.parameters):
-        density, quadrature = chart[0], Quadrature(chart[0], points)
-        position = ascend(quadrature, _begin(quadrature, chart[1], position.steps), enough)
-    return density, quadrature, position
+def _climb(position: Position, enough: float) -> Position:
+    """Ascend, and again in better coordinates if there are any."""
+    position = ascend(position, enough)
+    if chart := position.quadrature.density.recharted(position.here.parameters):
+        density, parameters = chart
+        return ascend(_begin(Quadrature(density, position.quadrature.points), parameters, position.steps), enough)
+    return position
+
+
+def _with_points(position: Position, points: Integers | int) -> Position:
+    quadrature = Quadrature(position.quadrature.density, points)
+    return replace(position, quadrature=quadrature, here=_evaluate(quadrature, position.here.parameters, position.here))
+
+
+def _refine(position: Position, least: Integers | int = 1, coarse: bool = False) -> Refinement:
+    return refine(position.quadrature.density, position.here.parameters, position.here.modes, least, coarse)
+
+
+def _with_enough_points(position: Position, progress: Progress) -> tuple[Position, float]:
+    """The optimum under a rule that is accurate there, and that rule's remaining error."""
+    coarse = _refine(position, coarse=True)
+    if coarse.points.max() > COARSE_POINTS:
+        position = _climb(_with_points(position, coarse.points), ROUGH_GAIN)
+    position, refined = with_hessian(position), _refine(position)
+    for _ in range(MAX_ROUNDS):
+        progress(0.3)
+        position = _climb(_with_points(position, refined.points), FINE_GAIN)
+        refined = _refine(position, refined.points)
+        if abs(refined.change) < TOTAL_ERROR:
+            break
+    return position, refined.error
 
 
 def maximise(density: Model, start: Floats, points: int | None, progress: Progress) -> Maximum[Model]:
     """With `points` per effect or, if None, as many for each subject as make a difference."""
-    q, ones = density.n_effects, np.ones(len(density.sizes), dtype=int)
-    points = points if q else 1
-    refuse_too_many_nodes(points or 1, q)
-    rough = min(points or ROUGH_POINTS, ROUGH_POINTS) if q <= MAX_ROUGH_EFFECTS else 1
-    position = _begin(Quadrature(density, rough), start)
-    density, quadrature, position = _climb(
-        density, rough * ones, position, FINE_GAIN if rough == points else ROUGH_GAIN
-    )
+    points, error = points if density.n_effects else 1, 0.0
+    refuse_too_many_nodes(points or 1, density.n_effects)
+    rough = min(points or ROUGH_POINTS, ROUGH_POINTS) if density.n_effects <= MAX_ROUGH_EFFECTS else 1
+    position = _climb(_begin(Quadrature(density, rough), start), FINE_GAIN if rough == points else ROUGH_GAIN)
     progress(0.2)
-    error = 0.0
-    if rough != points and (hessian := difference_hessian(quadrature, position.here)) is not None:
-        position = Position(position.here, hessian, position.steps)
     if points is None:
-        for turn in range(MAX_ROUNDS):
-            refined = refine(density, position.here.parameters, position.here.modes, quadrature.points if turn else 1)
-            error = refined.error
-            if turn and abs(refined.change) < TOTAL_ERROR:
-                break
-            density, quadrature, position = _climb(density, refined.points, position, FINE_GAIN)
-            progress(0.5)
-    elif rough != points:
-        density, quadrature, position = _climb(density, points * ones, position, FINE_GAIN)
+        position, error = _with_enough_points(position, progress)
+    elif points != rough:
+        position = _climb(_with_points(with_hessian(position), points), FINE_GAIN)
     progress(0.6)
+    quadrature = position.quadrature
     optimum, here = certify(quadrature, position.here)
-    return Maximum(density, here, optimum, position.steps, quadrature.points, error)
+    return Maximum(cast(Model, quadrature.density), here, optimum, position.steps, quadrature.points, error)

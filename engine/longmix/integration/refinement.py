@@ -19,6 +19,8 @@ TOTAL_ERROR = 5e-4
 # Even if all errors of this size had one sign, a million subjects' estimates would move by 1e-3 standard errors.
 SMALLEST_ERROR = 1e-7
 LARGEST_ERROR = 1e-5
+# Enough to come within a small part of a standard error of the optimum, at a small part of the cost.
+COARSE_ERROR = 1e-3
 # Rows × nodes in one evaluation of the likelihood: a few seconds.
 MAX_CELLS = 300_000_000
 
@@ -45,11 +47,13 @@ def _log_mass(density: Density, parameters: Floats, modes: Modes, subjects: Inte
         return np.asarray(np.log(mass[subjects]))
 
 
-def refine(density: Density, parameters: Floats, modes: Modes, least: Integers | int = 1) -> Refinement:
+def refine(
+    density: Density, parameters: Floats, modes: Modes, least: Integers | int = 1, coarse: bool = False
+) -> Refinement:
     """`least` is where on the ladder each subject starts."""
     q, sizes = density.n_effects, density.sizes
-    points, tolerance = np.full(len(sizes), least), np.clip(TOTAL_ERROR / len(sizes), SMALLEST_ERROR, LARGEST_ERROR)
-    value = np.zeros(len(sizes))
+    tolerance = COARSE_ERROR if coarse else np.clip(TOTAL_ERROR / len(sizes), SMALLEST_ERROR, LARGEST_ERROR)
+    points, value = np.full(len(sizes), least), np.zeros(len(sizes))
     for count in np.unique(points).tolist():
         value[points == count] = _log_mass(density, parameters, modes, np.flatnonzero(points == count), count)
     given, error = value.sum(), np.full(len(sizes), np.nan)

@@ -16,6 +16,9 @@ from longmix.integration.modes import Modes
 MAX_NODES = 50_000
 # Rows × nodes evaluated at a time. This bounds memory, and keeps the arrays in the processor's cache.
 BLOCK_CELLS = 32_768
+# Large rules waste most nodes further than this from both the mode and 0, where the prior leaves 1e-11 of the mass.
+OUT_OF_REACH = 7.0
+MANY_POINTS = 21
 
 
 def refuse_too_many_nodes(points: int, n_effects: int) -> None:
@@ -62,9 +65,13 @@ class Piece:
         integrand, subjects = self.density.at(parameters), self.subjects
         centre, root, height = modes.effects[:, None, subjects], modes.root[:, :, subjects], modes.height[subjects]
         run = max(1, 2 * BLOCK_CELLS // int(self.density.sizes.sum()))
+        away = nodes.T @ root.swapaxes(0, 1)
+        if self.points >= MANY_POINTS:
+            distance = np.minimum((away * away).sum(axis=0), ((centre + away) ** 2).sum(axis=0)).min(axis=1)
+            near = np.flatnonzero(distance < OUT_OF_REACH**2)
+            nodes, log_weights, away = nodes[:, near], log_weights[near], away[:, near]
         for first in range(0, len(log_weights), run):
-            standard = nodes[:, first : first + run]
-            effects = centre + standard.T @ root.swapaxes(0, 1)
+            standard, effects = nodes[:, first : first + run], centre + away[:, first : first + run]
             found = integrand.nodes(effects)
             fall = found.value - (effects * effects).sum(axis=0) / 2 - height
             weights = np.exp(np.fmax(fall, -np.inf) + log_weights[first : first + run, None])
