@@ -1,0 +1,1 @@
+"""The HTTP application, apart from its routes."""

@@ -1,0 +1,175 @@
+"""What a route is given: the caller, once their role has been checked, and the common parameters."""
+
+import hashlib
+import re
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol, Self, TypeVar
+
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic_core import from_json
+from starlette.types import Message, Receive
+
+from longmix_service.api.service import Service
+from longmix_service.callers import ADMITTED, Caller, Role
+from longmix_service.documents import EXAMPLE_DATASET, EXAMPLE_MODEL
+from longmix_service.problems import ProblemError
+from longmix_service.settings import MIB
+from longmix_service.store.database import Database
+from longmix_service.store.resources import Creation
+
+MAX_WAIT_SECONDS = 600
+MAX_PAGE = 1_000
+# Far past any table, and within the 32 bits that PostgreSQL's drivers assume.
+MAX_OFFSET = 10**9
+WAIT = re.compile(r"\bwait\s*=\s*\"?(\d{1,9})", re.IGNORECASE | re.ASCII)
+
+DatasetId = Annotated[str, Path(examples=[EXAMPLE_DATASET])]
+ModelId = Annotated[str, Path(examples=[EXAMPLE_MODEL])]
+Limit = Annotated[int, Query(ge=0, le=MAX_PAGE, description="The most entries to return.")]
+Offset = Annotated[int, Query(ge=0, le=MAX_OFFSET, description="The number of entries to skip.")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Repeating the request with the same key returns what it first made, and makes nothing new.",
+    ),
+]
+
+
+class _MayHoldCells(Protocol):
+    def without_cells(self) -> Self: ...
+
+
+Document = TypeVar("Document", bound=_MayHoldCells)
+
+
+@dataclass(slots=True)
+class Call:
+    """One request by a caller who may make it."""
+
+    service: Service
+    caller: Caller
+    request: Request
+
+    @property
+    def database(self) -> Database:
+        return self.service.database
+
+    @property
+    def project(self) -> str:
+        return self.caller.project
+
+    def shown(self, document: Document) -> Document:
+        """A document as this caller may see it."""
+        return document if self.caller.may("read") else document.without_cells()
+
+    def audit_read(self, *resource_ids: str | None) -> None:
+        for resource_id in resource_ids:
+            self.service.read_log.add(self.caller, "read", resource_id, _route(self.request))
+
+    async def creation(self, key: str | None, content: bytes | None = None) -> Creation:
+        """A request that creates something. Under a key it is known by its address and `content`, or else its body."""
+        if key is None:
+            return Creation(self.caller)
+        fingerprint = hashlib.sha256(self.request.scope["raw_path"] + b"?" + self.request.scope["query_string"] + b"\n")
+        await run_sync(fingerprint.update, await self.request.body() if content is None else content)
+        return Creation(self.caller, key, fingerprint.hexdigest())
+
+
+class Needs:
+    """The dependency that admits a role and those above it. A route has no other way to learn the project."""
+
+    def __init__(self, role: Role) -> None:
+        self.role = role
+
+    async def __call__(self, request: Request) -> Call:
+        service, caller = request.app.state.service, request.scope["caller"]
+        if not caller.may(self.role):
+            service.read_log.add(caller, "denied", _resource(request), _route(request))
+            detail = f"This needs a key with the role {' or '.join(ADMITTED[self.role])}. This key has {caller.role}."
+            raise ProblemError(403, "forbidden", detail)
+        return Call(service, caller, request)
+
+
+Writer = Annotated[Call, Depends(Needs("write"))]
+RowReader = Annotated[Call, Depends(Needs("read"))]
+AggregateReader = Annotated[Call, Depends(Needs("aggregate"))]
+Monitor = Annotated[Call, Depends(Needs("monitor"))]
+
+
+async def _wait_seconds(
+    prefer: Annotated[
+        str | None, Header(examples=["wait=30"], description="`wait=N` answers once the job ends, or after N seconds.")
+    ] = None,
+) -> int:
+    match = WAIT.search(prefer or "")
+    return min(int(match[1]), MAX_WAIT_SECONDS) if match else 0
+
+
+Wait = Annotated[int, Depends(_wait_seconds)]
+
+
+class _StrictJsonRequest(Request):
+    """Python's own parser lets through half a surrogate pair, which no database will store."""
+
+    async def json(self) -> Any:
+        try:
+            return from_json((await self.body()).removeprefix(b"\xef\xbb\xbf"))
+        except ValueError as error:
+            raise ProblemError(422, "invalid_json", f"The body is not JSON: {error}.") from None
+
+
+class _DataRoute(APIRoute):
+    """Bounds the body, and notes each successful read in the audit log. Changes note themselves."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        # Only the upload reads its own body; FastAPI parses the others as JSON, in this process.
+        setting = "max_json_size" if self.body_field else "max_upload_size"
+        is_read = any(getattr(each.call, "role", "write") != "write" for each in self.dependant.dependencies)
+
+        async def handle(request: Request) -> Response:
+            service: Service = request.app.state.service
+            receive = _bounded(request, setting, getattr(service.settings, setting))
+            response = await handler(_StrictJsonRequest(request.scope, receive))
+            if is_read:
+                service.read_log.add(request.scope["caller"], "read", _resource(request), _route(request))
+            return response
+
+        return handle
+
+
+def data_router(tag: str) -> APIRouter:
+    """A router for routes under /v1. Each takes a `Writer`, a `RowReader` or an `AggregateReader`."""
+    return APIRouter(prefix="/v1", tags=[tag], route_class=_DataRoute)
+
+
+def _bounded(request: Request, setting: str, limit: int) -> Receive:
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        if int(request.headers.get("content-length", 0)) <= limit:
+            message = await request.receive()
+            received += len(message.get("body", b""))
+            if received <= limit:
+                return message
+        advice = " Upload large tables as datasets." if setting == "max_json_size" else ""
+        detail = f"The body is larger than {limit / MIB:g} MiB, the limit in LONGMIX_{setting.upper()}.{advice}"
+        raise ProblemError(413, "too_large", detail)
+
+    return receive
+
+
+def _route(request: Request) -> str:
+    return f"{request.method} {request.scope['route'].path}"
+
+
+def _resource(request: Request) -> str | None:
+    """The first id in the path, cut to the length of a real one."""
+    return next((str(value)[:64] for value in request.path_params.values()), None)

@@ -1,0 +1,40 @@
+"""What runs inside a child process."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+from longmix_service import logs
+from longmix_service.problems import explained
+from longmix_service.settings import Settings
+from longmix_service.store.database import Database
+
+Result = TypeVar("Result")
+
+_database: ContextVar[Database] = ContextVar("database")
+
+
+def initialise(settings: Settings) -> None:
+    logs.configure(settings.log_level)
+    _database.set(Database(settings.database_url))
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def call(work: Callable[[Database], Result], request_id: str | None) -> Result:
+    """Do the work. Only a ProblemError crosses back to the parent."""
+    logs.request_id.set(request_id)
+    try:
+        return work(_database.get())
+    except Exception as error:
+        raise explained(error) from None
+
+
+def _exit_with_parent() -> None:
+    """A child would otherwise compute on, unseen, after its parent is killed."""
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,43 @@
+"""Jobs as their users see them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from longmix.schemas.summary import ModelSummary
+from longmix_service.documents import FIT_KINDS, FitDocument, FitList, FitOrder, JobDocument, JobStatus
+from longmix_service.problems import Problem
+from longmix_service.store.database import Database
+from longmix_service.store.resources import Record, newest_first, one, owned
+from longmix_service.store.tables import jobs, models
+
+_MODEL = sa.select(models.c.document).where(models.c.fit_id == jobs.c.id, jobs.c.kind == "fit").scalar_subquery()
+_FITS = sa.select(jobs, _MODEL.label("model")).where(jobs.c.kind.in_(FIT_KINDS))
+
+
+def fit(database: Database, project: str, fit_id: str) -> FitDocument:
+    with database.read() as connection:
+        return _fit(one(connection, _FITS.where(owned(jobs, project, fit_id)), "fit"))
+
+
+def fit_page(
+    database: Database, project: str, dataset_id: str | None, status: JobStatus | None, limit: int | None, offset: int
+) -> FitList:
+    filters = {"project": project, "dataset_id": dataset_id, "status": status}
+    query = _FITS.where(*(jobs.c[name] == value for name, value in filters.items() if value is not None))
+    with database.read() as connection:
+        rows, total = newest_first(connection, jobs, query, limit, offset)
+    return FitList(total=total, fits=[_fit(row) for row in rows])
+
+
+def _job_fields(row: Record) -> dict[str, Any]:
+    fields = {name: getattr(row, name) for name in JobDocument.model_fields}
+    return {**fields, "error": Problem.model_validate_json(row.error) if row.error else None}
+
+
+def _fit(row: Record) -> FitDocument:
+    order = FitOrder.model_validate_json(row.request)
+    model = ModelSummary.model_validate_json(row.model) if row.model else None
+    return FitDocument(
+        **_job_fields(row), spec=order.spec, by=order.by, model_id=model.id if model else None, model=model
+    )

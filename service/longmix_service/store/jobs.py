@@ -1,0 +1,187 @@
+"""Jobs and their tasks, from submission to their one outcome.
+
+The queue may deliver a task twice, and a worker given up for dead may still write. So every change of state here is
+conditional. Rows are locked in the order dataset, job, task, which is the order in which a deletion cascades.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from longmix.schemas.base import Request
+from longmix_service import logs
+from longmix_service.callers import Caller
+from longmix_service.documents import UNFINISHED, JobKind
+from longmix_service.problems import Problem, ProblemError
+from longmix_service.store import audit, datasets
+from longmix_service.store.database import Database, upsert
+from longmix_service.store.resources import one, owned
+from longmix_service.store.tables import job_totals, jobs, now, tasks
+
+# Upper edges of the histogram of running times.
+BUCKET_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
+
+
+@dataclass(frozen=True)
+class TaskId:
+    job_id: str
+    part: int
+
+    @property
+    def row(self) -> sa.ColumnElement[bool]:
+        return (tasks.c.job_id == self.job_id) & (tasks.c.part == self.part)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task that a worker has started. `share` is its part of the job's progress."""
+
+    id: TaskId
+    kind: JobKind
+    project: str
+    dataset_id: str
+    request: str
+    request_id: str | None
+    payload: bytes | None
+    share: float
+    attempts: int
+
+
+def insert(
+    connection: sa.Connection, job_id: str, project: str, kind: JobKind, dataset_id: str, request: Request, limit: int
+) -> TaskId:
+    """Add a job with its first task, unless the project already has `limit` unfinished jobs."""
+    waiting = sa.select(sa.func.count()).where(jobs.c.status.in_(UNFINISHED), jobs.c.project == project)
+    if connection.execute(waiting).scalar_one() >= limit:
+        raise ProblemError(
+            429, "queue_full", f"This project has {limit} unfinished jobs. Wait for some, or cancel them."
+        )
+    datasets.hold(connection, project, dataset_id)
+    job = {"id": job_id, "project": project, "kind": kind, "status": "queued", "dataset_id": dataset_id}
+    connection.execute(
+        jobs.insert(), {**job, "request": request.model_dump_json(), "request_id": logs.request_id.get()}
+    )
+    connection.execute(tasks.insert(), {"job_id": job_id, "part": 0, "share": 1.0})
+    return TaskId(job_id, 0)
+
+
+def add_parts(connection: sa.Connection, job_id: str, payloads: Sequence[bytes], share: float) -> list[TaskId]:
+    """Follow a job's first task with further ones, which divide `share` of its progress among them."""
+    rows = [
+        {"job_id": job_id, "part": part, "share": share / len(payloads), "payload": payload}
+        for part, payload in enumerate(payloads, start=1)
+    ]
+    connection.execute(tasks.insert(), rows)
+    return [TaskId(job_id, part) for part in range(1, len(payloads) + 1)]
+
+
+def start(database: Database, task_id: TaskId) -> Task | None:
+    """Count an attempt at a task; None if it has ended, or its job was cancelled or deleted."""
+    running = (
+        jobs.update()
+        .where(_unfinished(task_id.job_id))
+        .values(
+            status="running", started_at=sa.func.coalesce(jobs.c.started_at, sa.literal(now(), jobs.c.started_at.type))
+        )
+        .returning(jobs.c.kind, jobs.c.project, jobs.c.dataset_id, jobs.c.request, jobs.c.request_id)
+    )
+    attempt = (
+        tasks.update()
+        .where(task_id.row)
+        .values(attempts=tasks.c.attempts + 1)
+        .returning(tasks.c.payload, tasks.c.share, tasks.c.attempts)
+    )
+    with database.write() as connection:
+        job = connection.execute(running).first()
+        task = connection.execute(attempt).first() if job else None
+    return Task(task_id, *job, *task) if job and task else None
+
+
+def excuse_attempt(connection: sa.Connection, task_id: TaskId) -> None:
+    """Do not count an attempt that the worker itself chose to stop."""
+    connection.execute(tasks.update().where(task_id.row, tasks.c.attempts > 0).values(attempts=tasks.c.attempts - 1))
+
+
+def is_wanted(database: Database, task_id: TaskId) -> bool:
+    with database.read() as connection:
+        return connection.execute(sa.select(tasks.c.part).where(task_id.row)).first() is not None
+
+
+def report_progress(database: Database, job_id: str, fraction: float) -> None:
+    with database.write() as connection:
+        connection.execute(
+            jobs.update().where(_unfinished(job_id), jobs.c.progress < fraction).values(progress=fraction)
+        )
+
+
+def finish(database: Database, task: Task, store: Callable[[sa.Connection], object]) -> None:
+    """Store a task's results, if nobody else has ended it. The job succeeds with its last task."""
+    job_id = task.id.job_id
+    with database.write() as connection:
+        datasets.hold(connection, task.project, task.dataset_id)
+        if not _take(connection, task.id):
+            return
+        store(connection)
+        remaining = connection.scalar(sa.select(sa.func.sum(tasks.c.share)).where(tasks.c.job_id == job_id))
+        if remaining is None:
+            _end(connection, job_id, "succeeded")
+        else:
+            connection.execute(jobs.update().where(jobs.c.id == job_id).values(progress=max(1 - remaining, 0)))
+
+
+def store_result(connection: sa.Connection, job_id: str, result: str) -> None:
+    connection.execute(jobs.update().where(jobs.c.id == job_id).values(result=result))
+
+
+def fail(database: Database, task_id: TaskId, problem: Problem) -> None:
+    with database.write() as connection:
+        if _take(connection, task_id):
+            _end(connection, task_id.job_id, "failed", problem)
+
+
+def cancel(database: Database, caller: Caller, job_id: str, kinds: Sequence[JobKind], noun: str) -> None:
+    """End a job that has not ended. Its worker sees that the task is gone, and stops."""
+    query = sa.select(jobs.c.status).where(owned(jobs, caller.project, job_id), jobs.c.kind.in_(kinds))
+    with database.write() as connection:
+        if one(connection, query.with_for_update(), noun).status in UNFINISHED:
+            _end(connection, job_id, "cancelled")
+            audit.record(connection, caller, "cancel", job_id)
+
+
+def _unfinished(job_id: str) -> sa.ColumnElement[bool]:
+    return (jobs.c.id == job_id) & jobs.c.status.in_(UNFINISHED)
+
+
+def _take(connection: sa.Connection, task_id: TaskId) -> bool:
+    """Lock the job and remove the task. True for exactly one caller."""
+    connection.execute(sa.select(jobs.c.id).where(jobs.c.id == task_id.job_id).with_for_update())
+    return connection.execute(tasks.delete().where(task_id.row)).rowcount == 1
+
+
+def _end(connection: sa.Connection, job_id: str, status: str, problem: Problem | None = None) -> None:
+    outcome: dict[str, object] = {"progress": 1.0} if status == "succeeded" else {}
+    ending = (
+        jobs.update()
+        .where(jobs.c.id == job_id)
+        .values(status=status, finished_at=now(), error=problem.model_dump_json() if problem else None, **outcome)
+        .returning(jobs.c.kind, jobs.c.started_at, jobs.c.finished_at)
+    )
+    kind, started_at, finished_at = connection.execute(ending).one()
+    if status != "succeeded":
+        connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
+    _count(
+        connection,
+        kind,
+        problem.code if problem else status,
+        (finished_at - (started_at or finished_at)).total_seconds(),
+    )
+
+
+def _count(connection: sa.Connection, kind: str, outcome: str, seconds: float) -> None:
+    """Keep totals apart from the jobs, so that metrics never fall when jobs are deleted."""
+    key = {"kind": kind, "outcome": outcome, "bucket": bisect_left(BUCKET_SECONDS, seconds)}
+    added = {"jobs": job_totals.c.jobs + 1, "seconds": job_totals.c.seconds + seconds}
+    first = upsert(connection, job_totals).values(**key, jobs=1, seconds=seconds)
+    connection.execute(first.on_conflict_do_update(index_elements=list(key), set_=added))
