@@ -105,9 +105,11 @@ def test_row_order_units_and_origin_do_not_matter(frame):
         assert column(within(moved), field) == pytest.approx(column(within(frame), field), rel=1e-7)
 
 
-def test_a_term_that_changes_in_one_subject_is_flagged(frame):
+def test_a_term_that_changes_in_one_subject_has_no_standard_error(frame):
     frame["dose"] = (frame.id == 10) * frame.visit
-    assert "'dose'" in messages(within(frame, "gaussian ~ x + dose"))["dominant_subject"]
+    model = within(frame, "gaussian ~ x + dose")
+    assert "'dose'" in messages(model)["single_subject_term"]
+    assert [value is None for value in column(model, "std_error")] == [False, True]
 
 
 @pytest.mark.parametrize(

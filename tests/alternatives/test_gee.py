@@ -153,6 +153,7 @@ def test_running_out_of_iterations_is_reported(frame, monkeypatch):
         ({"exposure_response": {"exposure": "span", "curve": "emax"}}, "exposure_response"),
         ({"formula": "gaussian ~ x + (1 | id) + (1 | span)"}, "span"),
         ({"family": "poisson"}, "counts"),
+        ({"formula": "gaussian ~ 0"}, "no coefficient"),
         ({"where": {"id": [10]}, "formula": "gaussian ~ 1"}, "two subjects"),
     ],
 )
@@ -167,9 +168,20 @@ def test_random_terms_only_name_the_subject(frame):
     assert (codes(intercept), codes(slope)) == ([], ["random_effects_not_estimated"])
 
 
-def test_weak_sandwiches_are_flagged(frame):
+def test_the_plain_sandwich_is_flagged_with_few_subjects(frame):
     assert codes(gee(frame[frame.id < 20], vcov="cr0")) == ["few_clusters"]
-    assert codes(gee(frame.assign(arm=np.where(frame.id == 10, "B", "A")))) == ["dominant_subject"]
+    assert codes(gee(frame[frame.id < 20])) == []
+
+
+@pytest.mark.parametrize("vcov", ["cr0", "cr2", "cr3"])
+def test_a_level_with_one_subject_has_no_standard_error(frame, vcov):
+    model = gee(frame.assign(arm=np.where(frame.id == 10, "B", "A")), vcov=vcov)
+    assert codes(model) == ["single_subject_term"]
+    assert [value is None for value in column(model, "p_value")] == [False, False, True, False]
+    assert (
+        list(column(gee(frame[frame.id.between(10, 12)], "gaussian ~ factor(id)", "independent", vcov=vcov), "lower"))
+        == [None] * 3
+    )
 
 
 def test_a_saved_model_predicts_the_mean_over_subjects(frame):

@@ -1,22 +1,27 @@
 """What GEE and the within estimator share: they have no random effects, and treat each subject as one cluster."""
 
-from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
+from longmix.arrays import Mask
 from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
 from longmix.errors import InputError, listing
-from longmix.estimation.sandwich import ClusterScores
+from longmix.estimation.leverage import leverage_axes
+from longmix.estimation.sandwich import EXACT_FIT, ClusterScores
+from longmix.fitted.coefficients import Coefficients, Estimates
+from longmix.fitted.summarise import fixed_effects
 from longmix.formula.syntax import INTERCEPT
 from longmix.schemas.base import Notice
 from longmix.schemas.spec import Spec
+from longmix.schemas.summary import FixedEffect
 
 # The uncorrected sandwich is too small by roughly the number of terms over the number of clusters, and by more when
 # they differ in size. Forty is the usual advice for when that stops mattering.
 FEW_CLUSTERS = 40
-# A sandwich compares clusters with each other, so it cannot see the error of one that makes most of an estimate.
-DOMINANT_SHARE = 0.8
+# A sandwich that misses more than this share of a variance understates the standard error by over a tenth.
+UNSEEN_SHARE = 0.2
 
 
 def refuse_unless_plain(prepared: Prepared, method: str) -> None:
@@ -54,17 +59,36 @@ def unused_effects_notices(encoding: Encoding) -> list[Notice]:
     return [Notice(code="random_effects_not_estimated", message=message)]
 
 
-def sandwich_notices(scores: ClusterScores, names: Sequence[str], n_clusters: int) -> list[Notice]:
-    notices = []
-    if scores.kind == "cr0" and n_clusters < FEW_CLUSTERS:
-        message = f"With {n_clusters} subjects, `cr0` standard errors are too small. Use `vcov` 'cr2'."
-        notices.append(Notice(code="few_clusters", message=message))
-    parts = np.add.reduceat((scores.basis @ scores.orthonormal) ** 2, scores.starts[:-1], axis=1)
-    dominated = parts.max(axis=1) > DOMINANT_SHARE * parts.sum(axis=1)
-    if terms := [name for name, alone in zip(names, dominated, strict=True) if alone and name != INTERCEPT]:
+def few_clusters_notices(spec: Spec, n_clusters: int) -> list[Notice]:
+    if spec.vcov != "cr0" or n_clusters >= FEW_CLUSTERS:
+        return []
+    message = f"With {n_clusters} subjects, `cr0` standard errors are too small. Use `vcov` 'cr2'."
+    return [Notice(code="few_clusters", message=message)]
+
+
+def _unseen(scores: ClusterScores) -> Mask:
+    """(p,) the coefficients whose error lies largely where one subject is fitted exactly, and so leaves no residual."""
+    sizes, orthonormal = np.diff(scores.starts), scores.orthonormal
+    heavy = np.add.reduceat(np.einsum("rn,rn->n", orthonormal, orthonormal), scores.starts[:-1]) > 1 - EXACT_FIT
+    if not heavy.any():
+        return np.zeros(len(scores.basis), dtype=bool)
+    axes, _ = leverage_axes(orthonormal[:, heavy.repeat(sizes)], np.append(0, sizes[heavy].cumsum()))
+    exact = axes[(axes * axes).sum(axis=1) > 1 - EXACT_FIT]
+    return np.asarray(((scores.basis @ exact.T) ** 2).sum(axis=1) > UNSEEN_SHARE * (scores.basis**2).sum(axis=1))
+
+
+def tested_effects(
+    coefficients: Coefficients, positions: list[int], scores: ClusterScores | None, level: float
+) -> tuple[list[FixedEffect], list[Notice]]:
+    """The table of some coefficients. One whose error the sandwich cannot see has only its estimate."""
+    names = [coefficients.names[at] for at in positions]
+    estimates, notices = coefficients.combine(np.eye(len(coefficients.names))[positions]), []
+    if scores is not None and (unseen := _unseen(scores)[positions]).any():
+        estimates = Estimates(estimates.estimate, *np.where(unseen, np.nan, [estimates.std_error, estimates.df]))
         message = (
-            f"Nearly all the information on {listing(terms)} comes from one subject, so the sandwich standard error "
-            "is too small, and its interval and p-value should not be used."
+            f"A single subject decides the estimate of {listing(compress(names, unseen))}. A sandwich compares "
+            "subjects with each other, so it has no standard error for that, and understates those of contrasts and "
+            "predictions that use it. Merge rare levels, or use `vcov` 'model'."
         )
-        notices.append(Notice(code="dominant_subject", message=message))
-    return notices
+        notices.append(Notice(code="single_subject_term", message=message))
+    return fixed_effects(names, estimates, level), notices

@@ -1,5 +1,7 @@
 """Fitting by the within estimator."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtri
 
@@ -12,11 +14,11 @@ from longmix.estimation.sandwich import DF_METHOD, ClusterScores, sandwich
 from longmix.fitted import clustered
 from longmix.fitted.coefficients import Coefficients, DfRule, Satterthwaite
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, Verdict, describe_mean, fixed_effects, summarise
+from longmix.fitted.summarise import Findings, Verdict, describe_mean, summarise
 from longmix.fixed_effects.state import FixedEffectsState
 from longmix.fixed_effects.within import Within, estimate_within
 from longmix.schemas.base import Notice
-from longmix.schemas.spec import Sandwich, Spec
+from longmix.schemas.spec import Spec
 from longmix.schemas.summary import Description, Residual
 
 
@@ -53,25 +55,20 @@ def _model_based(found: Within) -> tuple[Floats, DfRule]:
     return root, Satterthwaite(root=root, sensitivities=np.array(changes))
 
 
-def _cluster_scores(found: Within, design: Design, kind: Sandwich) -> ClusterScores:
+def _cluster_scores(found: Within, design: Design, spec: Spec) -> ClusterScores | None:
     """A first column of 1/√rows weighs subjects equally. It is orthogonal to their deviations, so slopes are spared."""
+    if spec.vcov is None or spec.vcov == "model":
+        return None
+    if np.count_nonzero(design.sizes > 1) < 2:
+        raise InputError("too_few_clusters", f"`vcov` '{spec.vcov}' needs two subjects with more than one row.")
     equal = (design.sizes**-0.5).repeat(design.sizes)
     residuals = found.residuals + equal * found.intercepts.repeat(design.sizes)
-    return sandwich(kind, np.vstack([equal, found.columns]), residuals, design.starts, _to_fixed(found))
+    return sandwich(spec.vcov, np.vstack([equal, found.columns]), residuals, design.starts, _to_fixed(found))
 
 
-def _coefficients(found: Within, prepared: Prepared, spec: Spec) -> tuple[Coefficients, str, list[Notice]]:
-    design, names = prepared.design, prepared.encoding.fixed_names
-    if spec.vcov is None or spec.vcov == "model":
-        (root, df), df_method, notices = _model_based(found), "residual", []
-    else:
-        n_clusters = int(np.count_nonzero(design.sizes > 1))
-        if n_clusters < 2:
-            raise InputError("too_few_clusters", f"`vcov` '{spec.vcov}' needs two subjects with more than one row.")
-        scores = _cluster_scores(found, design, spec.vcov)
-        root, df, df_method = scores.root(), scores.df(), DF_METHOD
-        notices = clustered.sandwich_notices(scores, names, n_clusters)
-    coefficients = Coefficients(
+def _coefficients(found: Within, names: Sequence[str], scores: ClusterScores | None) -> Coefficients:
+    root, df = _model_based(found) if scores is None else (scores.root(), scores.df())
+    return Coefficients(
         names=names,
         estimate=found.basis.least_squares,
         root=root,
@@ -79,7 +76,6 @@ def _coefficients(found: Within, prepared: Prepared, spec: Spec) -> tuple[Coeffi
         aliased=np.setdiff1d(np.arange(len(names)), found.basis.kept).tolist(),
         df=df,
     )
-    return coefficients, df_method, notices
 
 
 def _notices(found: Within, prepared: Prepared, coefficients: Coefficients) -> list[Notice]:
@@ -122,17 +118,18 @@ def fit(prepared: Prepared, progress: Progress) -> FixedEffectsState:
     encoding, spec = prepared.encoding, clustered.completed(prepared)
     _refuse_unsupported(encoding, prepared.design)
     found = estimate_within(prepared.design, encoding.response_name)
-    coefficients, df_method, about_errors = _coefficients(found, prepared, spec)
-    names, slopes = coefficients.names, coefficients.kept[1:]
-    estimates = coefficients.combine(np.eye(len(names))[slopes])
+    scores, names = _cluster_scores(found, prepared.design, spec), encoding.fixed_names
+    coefficients, df_method = _coefficients(found, names, scores), "residual" if scores is None else DF_METHOD
+    effects, warnings = clustered.tested_effects(coefficients, coefficients.kept[1:], scores, spec.level)
+    warnings += clustered.few_clusters_notices(spec, int(np.count_nonzero(prepared.design.sizes > 1)))
     findings = Findings(
         spec=spec,
         description=_describe(encoding, spec, df_method),
         verdict=Verdict(converged=True),
         df_method=df_method,
-        fixed_effects=fixed_effects([names[at] for at in slopes], estimates, spec.level),
+        fixed_effects=effects,
         residual=_residual(found, spec.level),
-        warnings=[*_notices(found, prepared, coefficients), *about_errors],
+        warnings=[*_notices(found, prepared, coefficients), *warnings],
     )
     # The warnings above give the reason for each missing column, in place of the usual one about aliasing.
     summary = summarise(findings, coefficients.model_copy(update={"aliased": ()}), prepared)

@@ -1,40 +1,42 @@
 """Fitting by generalised estimating equations."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
+from longmix.design.record import Design
 from longmix.errors import InputError
-from longmix.estimation.sandwich import DF_METHOD, sandwich
+from longmix.estimation.sandwich import DF_METHOD, ClusterScores, sandwich
 from longmix.families.negative_binomial import NegativeBinomial
 from longmix.fitted import clustered
-from longmix.fitted.coefficients import Coefficients, ConstantDf, DfRule
+from longmix.fitted.coefficients import Coefficients, ConstantDf
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, Verdict, describe_mean, fixed_effects, summarise
+from longmix.fitted.summarise import Findings, Verdict, describe_mean, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.gee.solver import Equations, Solution
 from longmix.gee.state import GeeState
 from longmix.linear.components import residual_document
-from longmix.schemas.base import Notice, defined
+from longmix.schemas.base import defined
 from longmix.schemas.spec import Spec
 from longmix.schemas.summary import Convergence, Description, Residual, ResidualParameter
 
 NORMAL = "normal"
 
 
-def _coefficients(found: Solution, prepared: Prepared, spec: Spec) -> tuple[Coefficients, str, list[Notice]]:
-    """`model` and `cr0` are large-sample covariances, and go with the normal distribution as they do in geepack."""
-    design, names, basis = prepared.design, prepared.encoding.fixed_names, found.basis
-    df: DfRule = ConstantDf()
-    df_method, notices = NORMAL, []
+def _cluster_scores(found: Solution, design: Design, spec: Spec) -> ClusterScores | None:
     if spec.vcov is None or spec.vcov == "model":
-        root = found.root(found.working.variance)
-    else:
-        scores = sandwich(spec.vcov, found.whitened[:-1], found.whitened[-1], design.starts, basis.to_fixed)
-        root, notices = scores.root(), clustered.sandwich_notices(scores, names, design.n_subjects)
-        if spec.vcov != "cr0":
-            df, df_method = scores.df(), DF_METHOD
-    return found.coefficients(names, root, df), df_method, notices
+        return None
+    return sandwich(spec.vcov, found.whitened[:-1], found.whitened[-1], design.starts, found.basis.to_fixed)
+
+
+def _coefficients(found: Solution, names: Sequence[str], scores: ClusterScores | None) -> tuple[Coefficients, str]:
+    """`model` and `cr0` are large-sample covariances, and go with the normal distribution as they do in geepack."""
+    root = found.root(found.working.variance) if scores is None else scores.root()
+    if scores is None or scores.kind == "cr0":
+        return found.coefficients(names, root, ConstantDf()), NORMAL
+    return found.coefficients(names, root, scores.df()), DF_METHOD
 
 
 def _residual(found: Solution, level: float) -> Residual:
@@ -71,19 +73,20 @@ def fit(prepared: Prepared, progress: Progress) -> GeeState:
             "Write it as a fixed term, or, if subjects lie within its levels, make it the `subject`.",
         )
     found = Equations(prepared.design, encoding).solve()
-    coefficients, df_method, about_errors = _coefficients(found, prepared, spec)
-    names, kept = coefficients.names, coefficients.kept
-    estimates = coefficients.combine(np.eye(len(names))[kept])
+    scores = _cluster_scores(found, prepared.design, spec)
+    coefficients, df_method = _coefficients(found, encoding.fixed_names, scores)
+    effects, warnings = clustered.tested_effects(coefficients, coefficients.kept, scores, spec.level)
+    warnings += clustered.few_clusters_notices(spec, prepared.design.n_subjects)
     convergence = Convergence(iterations=found.iterations, gradient_norm=defined(found.step_length))
     findings = Findings(
         spec=spec,
         description=_describe(encoding, found, spec, df_method),
         verdict=Verdict(found.converged, convergence),
         df_method=df_method,
-        fixed_effects=fixed_effects([names[at] for at in kept], estimates, spec.level),
+        fixed_effects=effects,
         residual=_residual(found, spec.level),
         within_between=within_between_tests(encoding, coefficients, spec.level),
-        warnings=[*clustered.unused_effects_notices(encoding), *about_errors],
+        warnings=[*clustered.unused_effects_notices(encoding), *warnings],
     )
     return GeeState(
         encoding=encoding,

@@ -12,6 +12,7 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
+from longmix.errors import InputError
 from longmix.estimation.working import FixedBasis, orthonormal_columns
 from longmix.families.catalogue import FAMILIES
 from longmix.families.family import Family
@@ -70,6 +71,8 @@ class Equations:
         linked = self.family.link.forward(self.family.starting_mean(design.response))
         net = linked if design.offset is None else linked - design.offset
         columns, self.basis = orthonormal_columns(design.fixed, net, encoding.has_intercept)
+        if not len(self.basis.kept):
+            raise InputError("invalid_formula", "The formula leaves no coefficient to estimate. Add a term.")
         self.columns, residuals = columns[:-1], self.basis.scale * columns[-1]
         self.is_linear = self.family.link.name == "identity"
         # A linear model is solved about its start, where a response far from zero has no digits to lose.
