@@ -1,0 +1,21 @@
+"""Tests, marginal means and slopes against lmerTest, pbkrtest, mmrm, emmeans and mvtnorm."""
+
+import pytest
+
+import longmix
+from tests.inference.trial import REFERENCE, TRIAL, reloaded
+
+# pbkrtest takes the covariance of the variance parameters from the expected information; we, like SAS and mmrm, from
+# the observed. glmmTMB's Hessian is a finite difference, and its optimum less exact.
+TOLERANCES = {"anova_kenward_roger_expected_information": 0.03, "means_rate_ratios": 1e-3, "means_odds_ratios": 1e-3}
+
+
+@pytest.mark.parametrize("name", REFERENCE["cases"])
+def test_agrees_with_r(name):
+    case, tolerance = REFERENCE["cases"][name], TOLERANCES.get(name, 1e-4)
+    model = reloaded(longmix.fit(TRIAL, case["spec"]))
+    reply = getattr(model, case["question"])(**case["request"]).model_dump()
+    for table, expected in case["expect"].items():
+        pairs = zip(expected, reply[table], strict=True) if isinstance(expected, list) else [(expected, reply[table])]
+        for wanted, found in pairs:
+            assert {field: found[field] for field in wanted} == pytest.approx(wanted, rel=tolerance)

@@ -1,0 +1,105 @@
+"""Type III tests and contrasts: invariances, exact cases, and what cannot be estimated."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.inference.trial import TRIAL, by_visit, codes, declared, fit, refusal
+
+COMPLETE = TRIAL.groupby("id").filter(lambda own: len(own) == 4)
+
+
+def table(model):
+    return {
+        frozenset(test.term.split(":")): (test.numerator_df, test.denominator_df, test.statistic)
+        for test in model.anova().terms
+    }
+
+
+@pytest.mark.parametrize("response", ["y", "gap"])
+@pytest.mark.parametrize("options", [{}, {"df": "kenward_roger"}, {"vcov": "cr2"}])
+def test_type_three_ignores_term_order_and_reference_levels(response, options):
+    plain = table(fit(f"{response} ~ arm * visit + sex * age + (1 | id)", **options))
+    levels = {"arm": ["C", "D", "A", "B"], "visit": ["V4", "V2", "V3", "V1"], "sex": ["M", "F"]}
+    other = table(fit(f"{response} ~ age * sex + visit * arm + (1 | id)", factors=levels, **options))
+    assert other == {term: pytest.approx(values, rel=1e-6) for term, values in plain.items()}
+
+
+def test_an_outer_factor_is_averaged_over_the_one_nested_in_it():
+    nested, crossed = (table(fit(f"y ~ sex {operator} visit + (1 | id)")) for operator in "/*")
+    assert nested[frozenset(["sex"])] == pytest.approx(crossed[frozenset(["sex"])])
+    assert nested[frozenset(["sex", "visit"])][0] == 6
+
+
+def test_cell_means_coding_tests_equality_of_the_cells():
+    assert fit("y ~ sex:visit + (1 | id)").anova().terms[0].numerator_df == 7
+    assert fit("y ~ 0 + sex:visit + (1 | id)").anova().terms[0].numerator_df == 8
+
+
+def test_confounded_terms_have_no_test_and_leave_the_others_alone():
+    reply = fit("y ~ age + months + arm + (1 | id)", TRIAL.assign(months=TRIAL.age * 12)).anova()
+    assert [(test.numerator_df, test.p_value) for test in reply.terms[:2]] == [(0, None)] * 2
+    assert reply.terms[2].p_value == pytest.approx(fit("y ~ age + arm + (1 | id)").anova().terms[1].p_value)
+    assert "not_estimable" in codes(reply)
+
+
+def test_kenward_roger_is_hotellings_test_on_complete_data():
+    test = fit("y ~ visit", COMPLETE, df="kenward_roger", **by_visit("unstructured")).anova().terms[0]
+    changes = np.diff(COMPLETE.y.to_numpy().reshape(-1, 4))
+    n, mean = len(changes), changes.mean(axis=0)
+    statistic = n * mean @ np.linalg.solve(np.cov(changes.T), mean) * (n - 3) / (3 * (n - 1))
+    assert (test.statistic, test.denominator_df) == pytest.approx((statistic, n - 3), rel=1e-4)
+    assert test.p_value == pytest.approx(stats.f.sf(statistic, 3, n - 3), rel=1e-3)
+
+
+@pytest.mark.parametrize("df", ["satterthwaite", "kenward_roger"])
+def test_a_joint_statistic_ignores_repeated_and_rescaled_rows(df):
+    model = fit("y ~ arm + t + (t | id)", df=df)
+    plain = model.contrasts(weights=[{"arm[B]": 1}, {"t": 1}]).joint
+    other = model.contrasts(weights=[{"arm[B]": 1e-12}, {"t": 1e6}, {"arm[B]": 1, "t": -1}]).joint
+    assert (other.numerator_df, other.statistic) == (2, pytest.approx(plain.statistic))
+
+
+def test_time_in_epoch_seconds_changes_no_joint_test():
+    data = TRIAL.assign(seconds=1.7e9 + 604_800 * TRIAL.t)
+    weeks, seconds = (
+        fit(f"y ~ {time} + (1 | id)", data).contrasts(weights=[{"Intercept": 1}, {time: 1}]).joint
+        for time in ("t", "seconds")
+    )
+    assert (seconds.numerator_df, seconds.statistic) == (2, pytest.approx(weeks.statistic))
+
+
+def test_a_contrast_through_an_empty_cell_is_flagged():
+    reply = fit("gap ~ arm * visit + (1 | id)").contrasts(weights=[{"arm[C]:visit[V4]": 1}, {"arm[B]": 1}])
+    assert [(own.estimable, own.estimate is None) for own in reply.contrasts] == [(False, True), (True, False)]
+    assert (reply.joint, codes(reply)) == (None, ["not_estimable"])
+
+
+def test_a_contrast_of_a_log_response_becomes_a_ratio():
+    model = fit("log10(y) ~ arm + (1 | id)")
+    plain, ratio = (
+        model.contrasts(weights=[{"arm[B]": 1}], scale=scale).contrasts[0] for scale in ("model", "response")
+    )
+    assert (ratio.estimate, ratio.lower, ratio.p_value) == pytest.approx(
+        (10**plain.estimate, 10**plain.lower, plain.p_value)
+    )
+    assert refusal(model.contrasts, weights=[{"Intercept": 1}], scale="response").code == "not_applicable"
+
+
+@pytest.mark.parametrize(
+    ("weights", "code"),
+    [
+        ([{"tt": 1}], "unknown_term"),
+        ([{}], "invalid_request"),
+        ([{"t": 1e300}], "invalid_request"),
+        ([], "invalid_request"),
+    ],
+)
+def test_bad_weights_are_refused(weights, code):
+    assert refusal(fit("y ~ t + (1 | id)").contrasts, weights=weights).code == code
+
+
+def test_a_declared_model_has_estimates_but_no_tests():
+    reply = declared().contrasts(weights=[{"t": 1, "t:arm[B]": 1}])
+    assert (reply.contrasts[0].estimate, reply.contrasts[0].p_value, reply.joint) == (pytest.approx(0.4), None, None)
+    assert refusal(declared().anova).code == "not_applicable"
