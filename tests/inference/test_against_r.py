@@ -18,4 +18,6 @@ def test_agrees_with_r(name):
     for table, expected in case["expect"].items():
         pairs = zip(expected, reply[table], strict=True) if isinstance(expected, list) else [(expected, reply[table])]
         for wanted, found in pairs:
-            assert {field: found[field] for field in wanted} == pytest.approx(wanted, rel=tolerance)
+            for field, value in wanted.items():
+                expected_value = pytest.approx(value, rel=tolerance) if isinstance(value, float | int) else value
+                assert found[field] == expected_value, field

@@ -10,7 +10,7 @@ from longmix.errors import InputError
 from longmix.fitted.coefficients import Estimates
 from longmix.fitted.state import Band, FittedState
 from longmix.hypotheses import multiplicity
-from longmix.hypotheses.combinations import combination_fields, estimates_of, warnings_about
+from longmix.hypotheses.combinations import difference_fields, estimates_of, warnings_about
 from longmix.hypotheses.grid import ReferenceGrid
 from longmix.hypotheses.scale import difference_scale
 from longmix.schemas.base import Notice, defined
@@ -76,7 +76,7 @@ def _contrasts(
             p_value, critical[tested] = _adjusted(adjust, members, loadings, n_means, request.level)
             p_values.update(zip(tested.tolist(), map(defined, p_value), strict=True))
     band = Band.around(estimates.estimate, estimates.std_error, critical)
-    fields = combination_fields(estimates, difference_scale(state.encoding, request.scale).convert(band), request.level)
+    fields = difference_fields(estimates, band, difference_scale(state.encoding, request.scale), request.level)
     labels = cells.grid.labels
     documents = [
         CellContrast(

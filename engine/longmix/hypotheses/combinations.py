@@ -1,5 +1,6 @@
 """Linear combinations of a model's coefficients, as replies report them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.fitted.coefficients import Estimates
 from longmix.fitted.state import Band, FittedState
+from longmix.hypotheses.scale import DifferenceScale
 from longmix.schemas.base import Notice, defined_list
 
 NOT_ESTIMABLE = Notice(
@@ -47,6 +49,12 @@ def combination_fields(estimates: Estimates, shown: Band, level: float) -> list[
     """The fields of a `Combination`: the test on the model's scale, and the estimate and interval of `shown`."""
     pairs = zip(estimates.tests(level), interval_fields(shown), strict=True)
     return [test | interval | {"estimable": test["estimate"] is not None} for test, interval in pairs]
+
+
+def difference_fields(estimates: Estimates, band: Band, scale: DifferenceScale, level: float) -> list[dict[str, Any]]:
+    """The same for differences, whose direction a decreasing transformation reverses."""
+    directed = replace(estimates, estimate=estimates.estimate * np.sign(scale.factor))
+    return combination_fields(directed, scale.convert(band), level)
 
 
 def warnings_about(state: FittedState[Any], *estimates: Estimates) -> list[Notice]:

@@ -116,9 +116,9 @@ def grid_name(encoding: Encoding, name: str, field: str, known: Sequence[str]) -
 def _given(name: str, given: Sequence[Value], levels: Sequence[str] | None) -> Values:
     column = _column(name, given)
     if levels is None:
-        if np.isnan(numbers := column.numbers()).any():
-            raise InputError("missing_value", f"`at` needs numbers for '{name}'.")
-        return list(dict.fromkeys(numbers.tolist()))
+        if column.missing().any() or column.kind in ("text", "date"):
+            raise InputError("invalid_request", f"`at` needs numbers for '{name}', or for dates the time elapsed.")
+        return list(dict.fromkeys(column.numbers().tolist()))
     codes = column.codes_in(levels)
     if (codes < 0).any():
         text = cell_text(given[int(codes.argmin())])

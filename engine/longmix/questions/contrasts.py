@@ -8,7 +8,7 @@ from longmix.arrays import Floats
 from longmix.errors import InputError
 from longmix.fitted.record import Fitted
 from longmix.fitted.terms import named_values
-from longmix.hypotheses.combinations import band_of, combination_fields, estimates_of, is_declared, warnings_about
+from longmix.hypotheses.combinations import band_of, difference_fields, estimates_of, is_declared, warnings_about
 from longmix.hypotheses.joint import joint_test
 from longmix.hypotheses.scale import difference_scale
 from longmix.schemas.inference import Combination, Contrasts, ContrastsRequest
@@ -37,7 +37,7 @@ def contrasts(fitted: Fitted, request: ContrastsRequest) -> Contrasts:
         )
         raise InputError("not_applicable", f"{problem}. Ask for marginal means or predictions, or the `model` scale.")
     estimates = estimates_of(state, weights)
-    fields = combination_fields(estimates, scale.convert(band_of(estimates, level)), level)
+    fields = difference_fields(estimates, band_of(estimates, level), scale, level)
     testable = not is_declared(state) and not np.isnan(estimates.estimate).any()
     return Contrasts(
         meaning=f"{scale.meaning}.",

@@ -8,7 +8,7 @@ from longmix.arrays import Floats
 from longmix.errors import InputError
 from longmix.fitted.record import Fitted
 from longmix.hypotheses.cell_contrasts import Cells, grid_reply_fields
-from longmix.hypotheses.combinations import band_of, combination_fields, estimates_of, over_coefficients
+from longmix.hypotheses.combinations import band_of, difference_fields, estimates_of, over_coefficients
 from longmix.hypotheses.grid import ReferenceGrid, grid_name, reference_grid
 from longmix.hypotheses.scale import difference_scale
 from longmix.schemas.inference import CellEstimate, MarginalSlopes, MarginalSlopesRequest
@@ -42,7 +42,7 @@ def marginal_slopes(fitted: Fitted, request: MarginalSlopesRequest) -> MarginalS
     rows, offset = _derivatives(grid, name)
     cells = Cells(grid, over_coefficients(state, rows), offset, has_factor=request.factor is not None)
     estimates, scale = estimates_of(state, cells.weights, offset), difference_scale(encoding, request.scale)
-    fields = combination_fields(estimates, scale.convert(band_of(estimates, request.level)), request.level)
+    fields = difference_fields(estimates, band_of(estimates, request.level), scale, request.level)
     meaning = f"{scale.meaning}, per unit of {name}."
     return MarginalSlopes(
         of=name,
