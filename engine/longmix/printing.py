@@ -42,17 +42,23 @@ def _effect_rows(effects: RandomEffects) -> list[list[str]]:
     ]
 
 
-def _components(summary: ModelSummary, limits: list[str]) -> str:
+def component_rows(summary: ModelSummary, most_parameters: int | None = None) -> list[list[str]]:
+    """Each variance component's name, estimate and interval."""
     residual = summary.residual
     rows = [row for effects in summary.random_effects for row in _effect_rows(effects)]
     if residual.variance is not None:
         rows.append(["residual variance", *map(number, (residual.variance, residual.lower, residual.upper))])
-    named = [(f"residual {parameter.name}", parameter) for parameter in residual.parameters[:PARAMETERS_SHOWN]]
-    rows += [[name, *map(number, (own.estimate, own.lower, own.upper))] for name, own in named]
-    if (hidden := len(residual.parameters) - PARAMETERS_SHOWN) > 0:
+    shown = residual.parameters[:most_parameters]
+    rows += [[f"residual {own.name}", *map(number, (own.estimate, own.lower, own.upper))] for own in shown]
+    if hidden := len(residual.parameters) - len(shown):
         rows.append([f"and {hidden} more", "", "", ""])
     if icc := summary.icc:
         rows.append(["ICC", *map(number, (icc.estimate, icc.lower, icc.upper))])
+    return rows
+
+
+def _components(summary: ModelSummary, limits: list[str]) -> str:
+    rows = component_rows(summary, PARAMETERS_SHOWN)
     return text_table(["Variance components", "Estimate", *limits], rows) if rows else ""
 
 
