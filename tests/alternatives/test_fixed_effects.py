@@ -98,6 +98,15 @@ def test_only_changes_within_subjects_are_estimable(frame):
     assert list(within(frame).fitted.state.coefficients.estimable(np.eye(5))) == [False, True, False, True, True]
 
 
+def test_contrasts_of_slopes_are_answered(frame):
+    model = within(frame)
+    (contrast,) = model.contrasts(weights=[{"visit": 1, "visit:arm[B]": 1}]).contrasts
+    slope = within(frame.assign(arm=frame.arm.map({"A": "Z", "B": "B"}))).summary().fixed_effects[0]
+    assert [contrast.estimate, contrast.std_error, contrast.df] == pytest.approx(
+        [slope.estimate, slope.std_error, slope.df]
+    )
+
+
 def test_row_order_units_and_origin_do_not_matter(frame):
     moved = frame.sample(frac=1, random_state=0)
     moved = moved.assign(x=1.7e9 + 1e4 * moved.x, gaussian=1e-6 * (moved.gaussian + 1e3 * moved.id))

@@ -120,6 +120,14 @@ def test_an_exchangeable_correlation_may_not_be_too_negative(frame):
     assert refusal(frame, "gaussian ~ 1").code == "invalid_working_correlation"
 
 
+@pytest.mark.parametrize(("family", "correlation"), [("binomial", "independent"), ("poisson", "compound_symmetry")])
+def test_separation_names_the_term(frame, family, correlation):
+    frame.loc[frame.arm == "B", family] = 0
+    error = refusal(frame, f"{family} ~ arm + x", correlation, family=family)
+    assert error.code == "separation"
+    assert "arm" in error.detail
+
+
 def test_a_far_outlier_on_its_own_side_is_not_separation(frame):
     plain = gee(frame.iloc[1:], "binomial ~ x", "independent", family="binomial")
     frame.loc[0, ["x", "binomial"]] = 500, 1

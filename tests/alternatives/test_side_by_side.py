@@ -72,6 +72,18 @@ def test_one_failure_does_not_lose_the_others(frame):
     assert list(estimates(reply, "gee")) == list(estimates(reply, "least_squares")) == ["Intercept", "arm[B]"]
 
 
+def test_a_binary_response_has_no_within_estimate_and_a_smaller_marginal_one(frame):
+    reply = longmix.alternatives(frame, formula="binomial ~ x + (1 | id)", family="binomial", quadrature_points=9)
+    assert errors(reply) == {"fixed_effects": "invalid_spec"}
+    assert 0 < estimates(reply, "gee")["x"] < estimates(reply, "mixed")["x"]
+
+
+def test_only_the_mixed_model_fits_censored_values(frame):
+    reply = longmix.alternatives(frame, formula="gaussian ~ x + (1 | id)", censoring={"lower_limit": 0})
+    assert errors(reply) == dict.fromkeys(["fixed_effects", "gee", "least_squares"], "invalid_spec")
+    assert list(estimates(reply, "mixed")) == ["Intercept", "x"]
+
+
 def test_participants_must_be_named(frame):
     with pytest.raises(longmix.InputError, match="subject"):
         longmix.alternatives(frame, formula="gaussian ~ x")

@@ -19,12 +19,13 @@ from longmix.families.family import Family
 from longmix.fitted.coefficients import Coefficients, DfRule
 from longmix.gee.moments import matched_family, pearson_rows
 from longmix.gee.working_correlation import working_correlation
+from longmix.generalized.separation import refuse_separation
 from longmix.residuals.covariance import ResidualCovariance
 
 # In standard errors. The correlation and the coefficients take turns, so each digit costs about one iteration.
 STEP_TOLERANCE = 1e-8
 MAX_ITERATIONS = 200
-# Where no solution exists, standard errors grow faster than the steps, so the linear predictor must settle too.
+# Where the equations have no solution, standard errors grow faster than the steps, so the steps must shrink too.
 SETTLED_PREDICTOR = 1e-5
 # A step may multiply a mean by e to this power. Under a log link, a longer one can overflow.
 LONGEST_RISE = 5.0
@@ -68,6 +69,7 @@ class Equations:
         assert design.response is not None
         self.design, self.encoding, self.family = design, encoding, FAMILIES[encoding.spec.family]()
         self.family.refuse_outside_support(design, encoding.response_name)
+        refuse_separation(encoding, design, self.family)
         linked = self.family.link.forward(self.family.starting_mean(design.response))
         net = linked if design.offset is None else linked - design.offset
         columns, self.basis = orthonormal_columns(design.fixed, net, encoding.has_intercept)
