@@ -55,7 +55,7 @@ def test_a_mixed_model_clusters_at_its_outermost_grouping(further, cluster):
     summary, x = model.summary(), np.column_stack([np.ones(len(data)), data.t, data.age])
     covariance = block_diag(*(model.covariance(rows=own).marginal for _, own in data.groupby("id", sort=False)))
     if further:
-        shared = (data.site.values[:, None] == data.site.values) & (data.id.values[:, None] != data.id.values)
+        shared = np.equal.outer(*[data.site.to_numpy()] * 2) & np.not_equal.outer(*[data.id.to_numpy()] * 2)
         covariance += summary.random_effects[1].covariance[0][0] * shared
     whiten = power(covariance, -0.5)
     residuals = data.y - x @ [effect.estimate for effect in summary.fixed_effects]

@@ -96,7 +96,7 @@ def _grid_notices(state: FittedState[Any], grid: ReferenceGrid) -> list[Notice]:
         known, values = state.encoding.covariates[name], np.array(grid.values[name])
         numeric = known.levels is None and known.minimum is not None
         if numeric and ((values < known.minimum) | (values > known.maximum)).any():
-            message = f"`at` takes '{name}' beyond the fitted data, which span {known.minimum:g} to {known.maximum:g}."
+            message = f"`at` takes '{name}' outside the range of the fitted data."
             notices.append(Notice(code="extrapolation", message=message))
     if state.encoding.spec.exposure_response is not None:
         message = "These describe the drug-free baseline. For the mean at an exposure, ask for predictions."

@@ -25,14 +25,13 @@ class HasFit(Protocol):
     def fitted(self) -> Fitted: ...
 
 
-def _document(candidate: Candidate, fitted: Fitted) -> ComparedModel:
+def _document(candidate: Candidate) -> ComparedModel:
     summary, log_likelihood, count = candidate.state.summary, candidate.log_likelihood, candidate.n_parameters
     aic, bic = (
         None if log_likelihood is None else penalty * count - 2 * log_likelihood
         for penalty in (2, np.log(candidate.design.n_rows))
     )
     return ComparedModel(
-        id=fitted.state.summary.id,
         formula=summary.spec.formula,
         method=summary.spec.method,
         refitted=candidate.refitted,
@@ -129,7 +128,7 @@ def compare(models: Sequence[HasFit]) -> Comparison:
         raise InputError("invalid_request", f"Compare 2 to {MAX_COMPARED_MODELS} models, not {len(models)}.")
     candidates = on_common_footing([model.fitted for model in models])
     return Comparison(
-        models=[_document(candidate, model.fitted) for candidate, model in zip(candidates, models, strict=True)],
+        models=[_document(candidate) for candidate in candidates],
         tests=[likelihood_ratio_test(first, second) for first, second in pairwise(candidates)],
         warnings=_warnings(candidates),
     )

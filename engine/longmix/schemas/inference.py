@@ -47,7 +47,7 @@ class Combination(TestedEstimate):
 
 
 class ContrastsRequest(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"weights": [{"years": 1, "years:arm[B]": 1}]}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"weights": [{"years": 1, "years:arm[treated]": 1}]}]})
 
     weights: Annotated[list[dict[str, float]], Field(min_length=1, max_length=MAX_CONTRASTS)]
     """For each contrast, the weights of the terms that it uses."""
