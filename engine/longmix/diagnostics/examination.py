@@ -51,7 +51,7 @@ class Examination:
     def errors_untestable(self) -> str | None:
         """Why the checks of the errors do not apply, if they do not."""
         if not self.linearised.trusts_covariance:
-            return "This method assumes only the mean: its sandwich standard errors do not rely on the errors' law."
+            return "This method assumes only the mean, and not how the errors are distributed."
         if self.scores.df < FEWEST_DF or not self.errors.rescaled.any():
             return "Too little is left over from the fit to judge the errors."
         return None
@@ -60,9 +60,12 @@ class Examination:
     def bends(self) -> Bends:
         return find_bends(self.linearised.mean, self.axes, self.linearised.trusts_covariance)
 
-    @property
+    @cached_property
     def errors(self) -> WorkingModel:
-        return self.linearised.errors or self.bends.straightened
+        model = self.linearised.errors
+        if model is None:
+            return self.bends.straightened
+        return model.extended(np.vstack([own.columns() for own in self.bends.cures])) if self.bends.cures else model
 
     @cached_property
     def scores(self) -> CovarianceScores:
@@ -98,14 +101,12 @@ class Examination:
         rows = rows[np.argsort(-abs(self.levelled[rows]), kind="stable")]
         return rows[np.sort(np.unique(self.design.owner[rows], return_index=True)[1])]
 
-    @property
-    def effects_untestable(self) -> str | None:
-        """Why the checks of the random effects do not apply, if they do not."""
-        return None if self.linearised.effects else "The model has no random effects of subjects."
-
     @cached_property
     def effects(self) -> list[StandardisedEffect]:
-        return list(standardised_effects(self.bends.straightened, self.linearised.effects))
+        named, drawn = self.linearised.effects, self.linearised.drawn_effects
+        if drawn is None:
+            return list(standardised_effects(named, *self.bends.straightened.effects))
+        return list(standardised_effects(named, drawn, np.eye(len(drawn))[:, :, None].repeat(drawn.shape[1], axis=2)))
 
     @cached_property
     def power(self) -> Departure[Power] | None:

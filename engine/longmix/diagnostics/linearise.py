@@ -1,9 +1,9 @@
 """The working model of each kind of fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,43 +12,102 @@ from longmix.design.record import Design
 from longmix.diagnostics.residuals import RowResiduals
 from longmix.diagnostics.working import WorkingModel
 from longmix.fitted.state import FittedState
+from longmix.gee.moments import pearson_rows
+from longmix.integration.posterior import draw
 from longmix.linear.state import LinearState
+
+if TYPE_CHECKING:
+    from longmix.fixed_effects.state import FixedEffectsState
+    from longmix.gee.state import GeeState
+    from longmix.generalized.state import GeneralizedState
+
+# A random intercept of this many residual standard deviations is a fixed one to twelve digits.
+FIXED_INTERCEPT = 1e6
+# A row far beyond its limit has no information at all. This share of the average keeps it from dividing by zero.
+LEAST_INFORMATION = 1e-10
 
 
 @dataclass(frozen=True)
 class Linearisation:
     mean: WorkingModel
     """For tests of the mean, and for influence."""
-    effects: dict[str, Floats]
+    effects: dict[str, Floats] = field(default_factory=dict)
     """Each of the subject's random effects, in terms of the standard normal ones."""
     errors: WorkingModel | None = None
-    """For tests of the errors, where those of `mean` are not normal even if the model is right."""
+    """Of the quantile residuals, where those of `mean` are not normal even if the model is right."""
+    drawn_effects: Floats | None = None
+    """(q, N) one draw from each subject's posterior, where the predicted effects are not normal either."""
     trusts_covariance: bool = True
     """False for a method that assumes only the mean."""
 
 
-def _effects(state: LinearState, design: Design) -> dict[str, Floats]:
+def _named_effects(names: Sequence[str], factor: Floats, design: Design) -> dict[str, Floats]:
     """An intercept may lie far from the data, so the level in their middle is looked at too."""
-    named = dict(zip(state.effect_names, state.random_factor, strict=True))
-    return named | {"average level": design.random.mean(axis=0) @ state.random_factor} if len(named) > 1 else named
+    named = dict(zip(names, factor, strict=True))
+    return named | {"average level": design.random.mean(axis=0) @ factor} if len(named) > 1 else named
+
+
+def _kept_columns(state: FittedState[Any], gradient: Floats) -> Floats:
+    return gradient.T[state.coefficients.kept]
 
 
 def _linear(state: LinearState, found: RowResiduals) -> Linearisation:
-    design = found.design
+    design, factor = found.design, state.random_factor
     if state.covariance_needs_mean():
         design = replace(design, variance_covariate=found.latent)
-    whiten = partial(state.residual.whiten, design)
-    whitened = whiten(np.vstack([found.conditional, state.random_factor.T @ design.random.T]))
-    gradient = state.mean(design)[1].T[state.coefficients.kept]
-    scales = np.sqrt(state.residual.variances(design))
-    return Linearisation(
-        WorkingModel(design, whitened[0], whitened[1:], gradient, whiten, scales), _effects(state, design)
+    whiten, scales = partial(state.residual.whiten, design), np.sqrt(state.residual.variances(design))
+    whitened = whiten(np.vstack([found.conditional, factor.T @ design.random.T]))
+    model = WorkingModel(design, whitened[0], whitened[1:], _kept_columns(state, state.mean(design)[1]), whiten, scales)
+    return Linearisation(model, _named_effects(state.effect_names, factor, design))
+
+
+def _generalized(state: "GeneralizedState", found: RowResiduals) -> Linearisation:
+    """A row's score, averaged over the effects' posterior, has mean zero exactly, and so stands in for c."""
+    design, factor, posterior = found.design, state.random_factor, state.condition(found.design)
+    score, information = posterior.row_slopes()
+    root = np.sqrt(np.maximum(information, LEAST_INFORMATION * information.mean()))
+    loadings, gradient = factor.T @ design.random.T * root, _kept_columns(state, design.fixed)
+    mean = WorkingModel(design, score / root, loadings, gradient, partial(np.multiply, root), 1 / root)
+    rank = np.argsort(sorted(range(design.n_subjects), key=design.subjects.__getitem__))
+    drawn = draw(posterior.density, posterior.parameters, posterior.modes, np.random.default_rng(0), rank)
+    return Linearisation(mean, _named_effects(state.effect_names, factor, design), _independent(found), drawn)
+
+
+def _independent(found: RowResiduals) -> WorkingModel:
+    ones = np.ones((1, found.design.n_rows))
+    centred = found.normalised - found.normalised.mean()
+    return WorkingModel(found.design, centred, ones[:0], ones, np.copy, ones[0])
+
+
+def _gee(state: "GeeState", found: RowResiduals) -> Linearisation:
+    design = found.design
+    slope, _ = pearson_rows(state.family, found.observed, state.family.link.forward(found.population))
+
+    def whiten(rows: Floats) -> Floats:
+        return state.working.whiten(design, rows * slope)
+
+    gradient, scales = _kept_columns(state, design.fixed), np.sqrt(state.working.variances(design)) / slope
+    model = WorkingModel(design, found.normalised, gradient[:0], gradient, whiten, scales)
+    return Linearisation(model, trusts_covariance=False)
+
+
+def _fixed_effects(state: "FixedEffectsState", found: RowResiduals) -> Linearisation:
+    design, scales = found.design, np.full(found.design.n_rows, np.sqrt(state.variance))
+    gradient, loadings = _kept_columns(state, design.fixed), np.full((1, design.n_rows), FIXED_INTERCEPT)
+    # The overall intercept is only the mean of the subjects' own.
+    gradient[: state.encoding.has_intercept] = 0
+    model = WorkingModel(
+        design, found.conditional / scales, loadings, gradient, partial(np.multiply, 1 / scales), scales
     )
+    return Linearisation(model, trusts_covariance=state.summary.spec.vcov == "model")
 
 
 LINEARISERS: dict[str, Callable[[Any, RowResiduals], Linearisation]] = {
     "linear": _linear,
     "curve": _linear,
+    "generalized": _generalized,
+    "gee": _gee,
+    "fixed_effects": _fixed_effects,
 }
 
 

@@ -49,7 +49,8 @@ def residuals(fitted: Fitted, limit: int | None, offset: int) -> ResidualsPage:
     found = row_residuals(fitted)
     design = found.design
     chosen = np.argsort(found.row)[offset : None if limit is None else offset + limit]
-    numbers = ("observed", "population", "latent", "marginal", "conditional", "normalised")
+    numbers = ["observed", "population", "marginal", "normalised"]
+    numbers += ["latent", "conditional"] if fitted.state.follows_subjects else []
     columns = {name: defined_list(getattr(found, name)[chosen]) for name in numbers}
     columns["row"] = found.row[chosen].tolist()
     named = fitted.state.encoding.spec.subject is not None

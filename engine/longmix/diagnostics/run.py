@@ -8,6 +8,7 @@ from longmix.diagnostics.checks import (
     boundary,
     convergence,
     curvature,
+    dispersion,
     influence,
     normality,
     outlying_observations,
@@ -31,6 +32,7 @@ Checker: TypeAlias = Callable[[Examination], Check]
 CHECKS: tuple[Checker, ...] = (
     curvature.check,
     spread.check,
+    dispersion.check,
     serial_correlation.check,
     normality.check,
     random_effects_normality.check,

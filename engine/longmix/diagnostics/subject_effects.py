@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from longmix.arrays import Floats, Integers
-from longmix.diagnostics.working import NO_INFORMATION, WorkingModel
+from longmix.diagnostics.working import NO_INFORMATION
 
 
 class StandardisedEffect(NamedTuple):
@@ -16,13 +16,14 @@ class StandardisedEffect(NamedTuple):
     values: Floats
 
 
-def standardised_effects(model: WorkingModel, combinations: dict[str, Floats]) -> Iterator[StandardisedEffect]:
-    """`combinations` gives each named effect in terms of the standard normal ones.
+def standardised_effects(
+    combinations: dict[str, Floats], effects: Floats, covariance: Floats
+) -> Iterator[StandardisedEffect]:
+    """`combinations` gives each named effect in terms of the (q, N) `effects`, whose covariance is (q, q, N).
 
     A prediction is divided by its own standard deviation, which is smaller for a subject with fewer rows. Unscaled,
     a mixture of short and long series would look heavy-tailed.
     """
-    effects, covariance = model.effects
     for name, weights in combinations.items():
         variances = np.einsum("a,b,abn->n", weights, weights, covariance)
         subjects = np.flatnonzero(variances > NO_INFORMATION * (weights @ weights))

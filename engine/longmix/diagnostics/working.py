@@ -123,7 +123,7 @@ class WorkingModel:
     @cached_property
     def informative(self) -> Mask:
         """(n,) false for a row that the fit passes through whatever its value."""
-        return self.variances > NO_INFORMATION
+        return np.asarray(self.variances > NO_INFORMATION)
 
     @cached_property
     def rescaled(self) -> Floats:

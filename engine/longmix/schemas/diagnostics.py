@@ -19,10 +19,11 @@ class ResidualRow(Reply):
     """For a censored row, its limit."""
     censored: Literal["below", "above"] | None = None
     population: float | None
-    latent: float | None
+    latent: float | None = None
+    """The subject's own trajectory; null under GEE, which has none."""
     marginal: float | None
     """`observed` minus `population`; null for a censored row."""
-    conditional: float | None
+    conditional: float | None = None
     """`observed` minus `latent`; null for a censored row."""
     normalised: float | None
     """Independent and standard normal if the model is right: a whitened or quantile residual."""

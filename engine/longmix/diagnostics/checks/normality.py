@@ -15,6 +15,8 @@ FEW_OUTLIERS = 3
 def check(exam: Examination) -> Check:
     if exam.errors_untestable or exam.errors.informative.sum() < FEWEST_VALUES + FEW_OUTLIERS:
         return not_applicable(NAME, exam.errors_untestable or "There are too few residuals to judge their shape.")
+    if exam.spec.method == "fixed_effects":
+        return not_applicable(NAME, "The within estimator leaves no independent residuals to test.")
     # The normalised residuals are independent, so their test is exact, but they hold the random effects too. The
     # conditional ones are nearly free of those. A concern needs both.
     own, normalised = exam.levelled[exam.errors.informative], exam.residuals.normalised

@@ -49,7 +49,7 @@ def check(exam: Examination) -> Check:
 
 
 def _in_effects(exam: Examination) -> Iterator[Departure[Outlying]]:
-    for name, subjects, values in () if exam.effects_untestable else exam.effects:
+    for name, subjects, values in exam.effects:
         if len(values) >= FEWEST_SUBJECTS:
             order = np.argsort(-abs(values))[:MOST_TESTED]
             p_values = outlier_p_values(values[order], len(values) - 1) * len(values)

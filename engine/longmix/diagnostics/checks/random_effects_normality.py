@@ -9,8 +9,8 @@ NAME = "random_effects_normality"
 
 
 def check(exam: Examination) -> Check:
-    if exam.effects_untestable:
-        return not_applicable(NAME, exam.effects_untestable)
+    if not exam.linearised.effects:
+        return not_applicable(NAME, "The model has no random effects of subjects.")
     tests = [
         Departure(f"'{effect.name}' {own.words}", own.deviate, two_sided(own.deviate), own.value, own.notable)
         for effect in exam.effects
