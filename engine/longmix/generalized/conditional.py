@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from longmix.arrays import Floats
+from longmix.arrays import Floats, Integers
 from longmix.design.record import Design
 from longmix.families.censored import censored_kernel
 from longmix.families.family import Family
@@ -17,7 +17,8 @@ from longmix.integration.posterior import Moments, draw, modes_of, moments, weig
 from longmix.likelihood.batched import subject_products
 from longmix.likelihood.parameters import Pattern
 
-RESIDUAL_SEED = 1996
+# Unlike any seed that a user would simulate the data with, since the same stream would tie the two together.
+EFFECT_SEED, ROW_SEED = 0x5EED_EFFEC7, 0x5EED_D1CE
 
 
 @dataclass(frozen=True)
@@ -86,18 +87,23 @@ class Conditional:
                 sums[:, own] += np.where(weights > 0, terms, 0).sum(axis=1)
         return sums[1] / sums[0], np.maximum(sums[2] / sums[0], 0)
 
-    def residuals(self, predictor: Floats) -> Floats:
-        """Quantile residuals at one draw of the effects, which are exactly standard normal (Waagepetersen, 2006).
+    @cached_property
+    def _rank(self) -> Integers:
+        """Random numbers go to subjects by name and to rows by content, so the table's order has no effect."""
+        return np.argsort(sorted(range(self.design.n_subjects), key=self.design.subjects.__getitem__))
 
-        Random numbers go to subjects by name and to rows by content, so the table's order has no effect.
-        """
-        design, rows, generator = self.design, self.density.rows, np.random.default_rng(RESIDUAL_SEED)
-        rank = np.argsort(sorted(range(design.n_subjects), key=design.subjects.__getitem__))
-        effects = draw(self.density, self.parameters, self.modes, generator, rank)
+    @cached_property
+    def drawn_effects(self) -> Floats:
+        """(q, N) one seeded draw. Under a right model it is distributed as the true effects are."""
+        return draw(self.density, self.parameters, self.modes, np.random.default_rng(EFFECT_SEED), self._rank)
+
+    def residuals(self, predictor: Floats) -> Floats:
+        """Quantile residuals at the drawn effects, which are independent and standard normal (Waagepetersen, 2006)."""
+        design, rows, rank = self.design, self.density.rows, self._rank[self.design.owner]
         content = [key for key in (predictor, design.censoring, design.response, design.time) if key is not None]
-        uniform = np.empty(design.n_rows)
         # Without random effects the subjects may be mere row numbers, so they only break ties.
-        order = np.lexsort([*content, rank[design.owner]] if len(effects) else [rank[design.owner], *content])
-        uniform[order] = generator.random(design.n_rows)
-        drawn = rows.offset + self.shift(effects)
+        order = np.lexsort([*content, rank] if self.density.n_effects else [rank, *content])
+        uniform = np.empty(design.n_rows)
+        uniform[order] = np.random.default_rng(ROW_SEED).random(design.n_rows)
+        drawn = rows.offset + self.shift(self.drawn_effects)
         return quantile_residuals(self.family, rows.response, drawn, rows.censoring, uniform)

@@ -8,6 +8,7 @@ from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
 from longmix.estimation.estimate import ZERO_SCALE
+from longmix.estimation.search import RESTART_SCALES
 from longmix.estimation.working import FixedBasis, orthonormal_columns, orthonormal_random, triangle
 from longmix.families.family import Family
 from longmix.fitted.state import Progress
@@ -65,6 +66,12 @@ def _start(density: RowDensity, linked: Floats, residual: Floats, unit: float) -
     return np.append(start, density.family(dispersion).coordinate)
 
 
+def _restarts(density: RowDensity, start: Floats) -> list[Floats]:
+    """With smaller and larger random effects."""
+    is_entry = np.isin(np.arange(len(start)), np.arange(len(start))[density.entries])
+    return [np.where(is_entry, scale * start, start) for scale in RESTART_SCALES if density.n_effects]
+
+
 def _working(encoding: Encoding, design: Design, family: Family) -> tuple[RowDensity, Floats, FixedBasis, float]:
     """The density about the least-squares fit, its start, and the change in η that a working parameter of 1 makes."""
     assert design.response is not None
@@ -86,7 +93,7 @@ def _working(encoding: Encoding, design: Design, family: Family) -> tuple[RowDen
 def estimate(encoding: Encoding, design: Design, family: Family, progress: Progress) -> Estimate:
     density, start, basis, unit = _working(encoding, design, family)
     refuse_unidentified(encoding, design, density)
-    maximum = maximise(density, start, encoding.spec.quadrature_points, progress)
+    maximum = maximise(density, start, encoding.spec.quadrature_points, progress, _restarts(density, start))
     density, parameters, rank = maximum.density, maximum.at.parameters, len(basis.kept)
 
     deviations = maximum.deviations

@@ -62,9 +62,8 @@ class Skewed:
         parts = (self.take(slice(first, first + ROWS_AT_A_TIME)).at(GRID[:, None]) for first in starts)
         return np.concatenate([weights @ function(part) for part in parts], axis=-1)
 
-    def band(self, estimate: Floats, level: float) -> Band:
-        """The standard error is the root mean square error of `estimate`."""
-        score = ndtri(0.5 + level / 2)
+    def band(self, estimate: Floats, score: Floats) -> Band:
+        """The interval lies between the quantiles at ±`score`. The error is the root mean square one of `estimate`."""
         return Band(estimate, np.hypot(self.sd, self.mean - estimate), self.at(-score), self.at(score))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
@@ -24,15 +23,17 @@ class Population:
     variance: Floats
     mean_deviations: Floats
     variance_deviations: Floats
+    quantile: Floats
+    """Standard errors from an estimate to the ends of its interval."""
 
-    def band(self, function: Callable[[Floats], Floats], level: float) -> Band:
+    def band(self, function: Callable[[Floats], Floats]) -> Band:
         """For the mean of η, widened to carry the error of the variance into the average of `function` as well."""
         effect = variance_effect(function, Skewed.of(self.mean, self.variance))
         error = np.linalg.norm(self.mean_deviations + effect * self.variance_deviations, axis=0)
-        return Band.around(self.mean, error, ndtri(0.5 + level / 2))
+        return Band.around(self.mean, error, self.quantile)
 
 
-def of_normal(bands: Trajectories, encoding: Encoding, population: Population, level: float) -> Trajectories:
+def of_normal(bands: Trajectories, encoding: Encoding, population: Population) -> Trajectories:
     """`population` includes the residual variance."""
     undone, transformation = (
         on_response_scale(bands, encoding, population.variance),
@@ -40,7 +41,7 @@ def of_normal(bands: Trajectories, encoding: Encoding, population: Population, l
     )
     if undone.population_average is None:
         return undone
-    band = population.band(transformation.inverse, level)
+    band = population.band(transformation.inverse)
     return replace(undone, population_average=average(band, transformation, population.variance))
 
 
@@ -49,8 +50,8 @@ def _through_link(band: Band, family: Family) -> Band:
     return Band(inverse(band.estimate), error, inverse(band.lower), inverse(band.upper))
 
 
-def _average(family: Family, population: Population, level: float) -> Band:
-    link, band = family.link, population.band(family.link.inverse, level)
+def _average(family: Family, population: Population) -> Band:
+    link, band = family.link, population.band(family.link.inverse)
     centre, lower, upper = (Skewed.of(mean, population.variance) for mean in (band.estimate, band.lower, band.upper))
     error = band.std_error * centre.expect(link.slope)
     return Band(centre.expect(link.inverse), error, lower.expect(link.inverse), upper.expect(link.inverse))
@@ -63,7 +64,7 @@ def of_family(
     assert bands.latent is not None
     with np.errstate(all="ignore"):
         typical, latent = _through_link(bands.population, family), _through_link(bands.latent, family)
-        observed, overall = measurement_band(family, own, level), _average(family, population, level)
+        observed, overall = measurement_band(family, own, level), _average(family, population)
     transformation, name = response_transformation(encoding), encoding.response_name
     if transformation is not None and transformation.steps:
         typical, latent, observed = (undo(band, transformation) for band in (typical, latent, observed))

@@ -1,7 +1,7 @@
 """A fitted mixed model of a non-Gaussian or censored response, and its answers."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
@@ -46,22 +46,25 @@ class GeneralizedState(FittedState[Conditional]):
 
     def trajectories(self, occasions: Occasions[Conditional]) -> Trajectories:
         design, level = occasions.design, occasions.level
-        error = self.coefficients.combine(design.fixed).std_error
-        population = Band.around(self.predictor(design), error, ndtri(0.5 + level / 2))
+        estimates = self.coefficients.combine(design.fixed)
+        quantile = stdtrit(estimates.df, 0.5 + level / 2)
+        population = Band.around(self.predictor(design), estimates.std_error, quantile)
         estimate, mean, variance, third = self._own(occasions)
         own, observed, meaning = Skewed.of(mean, variance, third), None, None
         if self._is_normal:
-            observed = Skewed.of(mean, variance + self.dispersion, third).band(estimate, level)
+            observed = Skewed.of(mean, variance + self.dispersion, third).band(estimate, quantile)
         else:
             meaning = (
                 f"The {self.family.link.name} of the mean. For a further measurement, ask for the `response` scale."
             )
-        bands = Trajectories(population, own.band(estimate, level), observed, meaning=meaning)
+        bands = Trajectories(population, own.band(estimate, quantile), observed, meaning=meaning)
         if occasions.scale == "model":
             return bands
         if self._is_normal:
-            return response_scale.of_normal(bands, self.encoding, self._population(design), level)
-        return response_scale.of_family(bands, self.encoding, self.family, self._population(design), own, level)
+            return response_scale.of_normal(bands, self.encoding, self._population(design, quantile))
+        return response_scale.of_family(
+            bands, self.encoding, self.family, self._population(design, quantile), own, level
+        )
 
     def _own(self, occasions: Occasions[Conditional]) -> tuple[Floats, Floats, Floats, Floats]:
         """Each row's estimate of η, then the mean, variance (with the error of β) and third moment of η."""
@@ -80,7 +83,7 @@ class GeneralizedState(FittedState[Conditional]):
             gradient[known] += np.einsum("ni,ipn->np", own, posterior.by_coefficients[..., subject])
         return estimate, mean, variance + self.coefficients.combine(gradient).std_error ** 2, third
 
-    def _population(self, design: Design) -> Population:
+    def _population(self, design: Design, quantile: Floats) -> Population:
         """For a normal response, of a measurement and not only of η."""
         variance = ((design.random @ self.random_factor) ** 2).sum(axis=1)
         of_variance = np.einsum("ni,jik,nk->jn", design.random, self.random_deviations, design.random)
@@ -88,7 +91,7 @@ class GeneralizedState(FittedState[Conditional]):
             variance, of_variance = variance + self.dispersion, of_variance + self.dispersion_deviations[:, None]
         of_mean = np.zeros(of_variance.shape)
         of_mean[: self.coefficients.root.shape[1]] = (design.fixed @ self.coefficients.root).T
-        return Population(self.predictor(design), variance, of_mean, of_variance)
+        return Population(self.predictor(design), variance, of_mean, of_variance, quantile)
 
     def covariance_needs_mean(self) -> bool:
         return not self._is_normal

@@ -1,5 +1,6 @@
 """The maximum of an integrated likelihood, with the sampling error of all its parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from longmix.arrays import Floats, Integers
 from longmix.errors import InputError
 from longmix.estimation.newton import FINISHED_GAIN, FLAT_CURVATURE, Optimum
+from longmix.estimation.search import WEAK_CURVATURE
 from longmix.fitted.state import Progress
 from longmix.integration.ascent import Position, ascend, certify, score_information, with_hessian
 from longmix.integration.density import Density
@@ -24,6 +26,8 @@ MAX_ROUGH_EFFECTS = 3
 COARSE_POINTS = 7
 # A third of a standard error from the optimum of the cheap rule is near enough to choose the points.
 ROUGH_GAIN = 0.2
+# Near enough to their optima to tell which of two starts is the better.
+COMPARABLE_GAIN = 1e-4
 # Below Newton's own threshold, so that one Hessian is enough.
 FINE_GAIN = FINISHED_GAIN / 10
 # Each round adds points or changes coordinates, and two are the rule.
@@ -67,7 +71,7 @@ class Maximum(Generic[Model]):
         if most == 1:
             return "the Laplace approximation"
         count = f"{most}" if least == most else f"{least} to {most}"
-        return f"adaptive Gauss-Hermite quadrature ({count} points per random effect)"
+        return f"adaptive quadrature ({count} points per random effect)"
 
     @property
     def warnings(self) -> list[Notice]:
@@ -95,15 +99,28 @@ def _begin(quadrature: Quadrature, parameters: Floats, steps: int = 0) -> Positi
 
 def _climb(position: Position, enough: float) -> Position:
     """Ascend, and again in better coordinates if there are any."""
-    position = ascend(position, enough)
-    if chart := position.quadrature.density.recharted(position.here.parameters):
+    position, rule = ascend(position, enough), position.quadrature
+    if chart := rule.density.recharted(position.here.parameters):
         density, parameters = chart
-        return ascend(_begin(Quadrature(density, position.quadrature.points), parameters, position.steps), enough)
+        return ascend(_begin(Quadrature(density, rule.points, rule.gauss_hermite), parameters, position.steps), enough)
     return position
 
 
-def _with_points(position: Position, points: Integers | int) -> Position:
-    quadrature = Quadrature(position.quadrature.density, points)
+def _approach(quadrature: Quadrature, start: Floats, restarts: Sequence[Floats], enough: float) -> Position:
+    """Second optima arise where the data say little about some parameter, and only then are the restarts tried."""
+    best = _climb(_begin(quadrature, start), enough)
+    if not len(restarts) or np.linalg.eigvalsh(best.hessian)[0] > WEAK_CURVATURE:
+        return best
+    best = _climb(best, min(enough, COMPARABLE_GAIN))
+    for restart in restarts:
+        if (here := quadrature.evaluate(restart)) is not None:
+            other = _climb(Position(quadrature, here, 2 * score_information(here)), min(enough, COMPARABLE_GAIN))
+            best = other if other.here.log_likelihood > best.here.log_likelihood + COMPARABLE_GAIN else best
+    return best
+
+
+def _with_points(position: Position, points: Integers | int, gauss_hermite: bool = False) -> Position:
+    quadrature = Quadrature(position.quadrature.density, points, gauss_hermite)
     return replace(position, quadrature=quadrature, here=_evaluate(quadrature, position.here.parameters, position.here))
 
 
@@ -126,17 +143,19 @@ def _with_enough_points(position: Position, progress: Progress) -> tuple[Positio
     return position, refined.error
 
 
-def maximise(density: Model, start: Floats, points: int | None, progress: Progress) -> Maximum[Model]:
-    """With `points` per effect or, if None, as many for each subject as make a difference."""
+def maximise(
+    density: Model, start: Floats, points: int | None, progress: Progress, restarts: Sequence[Floats] = ()
+) -> Maximum[Model]:
+    """With that many Gauss-Hermite `points` per effect or, if None, as many for each subject as make a difference."""
     points, error = points if density.n_effects else 1, 0.0
     refuse_too_many_nodes(points or 1, density.n_effects)
     rough = min(points or ROUGH_POINTS, ROUGH_POINTS) if density.n_effects <= MAX_ROUGH_EFFECTS else 1
-    position = _climb(_begin(Quadrature(density, rough), start), FINE_GAIN if rough == points else ROUGH_GAIN)
+    position = _approach(Quadrature(density, rough), start, restarts, FINE_GAIN if rough == points else ROUGH_GAIN)
     progress(0.2)
     if points is None:
         position, error = _with_enough_points(position, progress)
     elif points != rough:
-        position = _climb(_with_points(with_hessian(position), points), FINE_GAIN)
+        position = _climb(_with_points(with_hessian(position), points, gauss_hermite=True), FINE_GAIN)
     progress(0.6)
     quadrature = position.quadrature
     optimum, here = certify(quadrature, position.here)

@@ -30,12 +30,13 @@ class Evaluation:
 class Quadrature:
     """A density with a number of points per effect for each subject."""
 
-    def __init__(self, density: Density, points: Integers | int) -> None:
+    def __init__(self, density: Density, points: Integers | int, gauss_hermite: bool = False) -> None:
+        self.gauss_hermite = gauss_hermite
         self.density, self.points = density, np.broadcast_to(points, len(density.sizes))
         self._pieces = [
             piece
             for count in np.unique(self.points[self.points > 1]).tolist()
-            for piece in pieces(density, np.flatnonzero(self.points == count), count)
+            for piece in pieces(density, np.flatnonzero(self.points == count), count, gauss_hermite)
         ]
 
     def evaluate(self, parameters: Floats, near: Evaluation | None = None) -> Evaluation | None:

@@ -13,7 +13,7 @@ from longmix.integration.density import Density
 from longmix.integration.modes import Modes
 from longmix.integration.rules import MAX_NODES, pieces
 
-LADDER = (1, 3, 5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 201)
+LADDER = (1, 3, 5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 201, 401, 801, 1601, 3201)
 # The error allowed in the log-likelihood, shared equally between subjects.
 TOTAL_ERROR = 5e-4
 # Even if all errors of this size had one sign, a million subjects' estimates would move by 1e-3 standard errors.

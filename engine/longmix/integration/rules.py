@@ -1,4 +1,8 @@
-"""Gauss-Hermite product rules, and their nodes moved to each subject's mode and curvature (Liu and Pierce, 1994)."""
+"""Product rules, and their nodes moved to each subject's mode and curvature (Liu and Pierce, 1994).
+
+Gauss-Hermite rules are best for a density that is nearly normal. One that needs many points is not: it has a cliff on
+one side and the prior's long tail on the other, and a stretched trapezoid rule then needs about half as many.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +23,8 @@ BLOCK_CELLS = 32_768
 # Large rules waste most nodes further than this from both the mode and 0, where the prior leaves 1e-11 of the mass.
 OUT_OF_REACH = 7.0
 MANY_POINTS = 21
+# Evenly spaced to about this many conditional SDs. From 1 to 2 did equally well on binary and censored rows.
+STRETCH = 1.25
 
 
 def refuse_too_many_nodes(points: int, n_effects: int) -> None:
@@ -30,12 +36,23 @@ def refuse_too_many_nodes(points: int, n_effects: int) -> None:
         )
 
 
-@lru_cache(64)
-def _rule(points: int, n_effects: int) -> tuple[Floats, Floats]:
-    """(q, K) nodes z, and (K,) logarithms of their weights over exp(−|z|²/2)."""
+def _gauss_hermite(points: int) -> tuple[Floats, Floats]:
     nodes, weights = roots_hermitenorm(points)
+    return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
+
+
+def _stretched(points: int) -> tuple[Floats, Floats]:
+    """The trapezoid rule in t, where z = STRETCH × sinh(t) reaches ±points/2: dense at the mode, and far-reaching."""
+    t = np.linspace(-1, 1, points) * np.arcsinh(points / 2 / STRETCH)
+    return STRETCH * np.sinh(t), np.log(STRETCH * np.cosh(t) * (t[1] - t[0]) / np.sqrt(2 * np.pi))
+
+
+@lru_cache(64)
+def _rule(points: int, n_effects: int, gauss_hermite: bool) -> tuple[Floats, Floats]:
+    """(q, K) nodes z, and (K,) logarithms of their weights over exp(−|z|²/2)."""
+    nodes, log_weights = _gauss_hermite(points) if gauss_hermite or points < MANY_POINTS else _stretched(points)
     index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
-    return nodes[index], (np.log(weights / weights.sum()) + nodes**2 / 2)[index].sum(axis=0)
+    return nodes[index], log_weights[index].sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -59,9 +76,10 @@ class Piece:
     subjects: Integers
     density: Density
     points: int
+    gauss_hermite: bool
 
     def blocks(self, parameters: Floats, modes: Modes) -> Iterator[Block]:
-        nodes, log_weights = _rule(self.points, self.density.n_effects)
+        nodes, log_weights = _rule(self.points, self.density.n_effects, self.gauss_hermite)
         integrand, subjects = self.density.at(parameters), self.subjects
         centre, root, height = modes.effects[:, None, subjects], modes.root[:, :, subjects], modes.height[subjects]
         run = max(1, 2 * BLOCK_CELLS // int(self.density.sizes.sum()))
@@ -78,8 +96,8 @@ class Piece:
             yield Block(subjects, standard, effects, weights, found)
 
 
-def pieces(density: Density, subjects: Integers, points: int) -> Iterator[Piece]:
-    """`subjects` are ascending positions in `density`."""
+def pieces(density: Density, subjects: Integers, points: int, gauss_hermite: bool = False) -> Iterator[Piece]:
+    """`subjects` are ascending positions in `density`. `gauss_hermite` keeps to that rule however many the points."""
     if not len(subjects):
         return
     # Taking from a few thousand rows at a time keeps the work of many small pieces linear in the rows.
@@ -88,7 +106,7 @@ def pieces(density: Density, subjects: Integers, points: int) -> Iterator[Piece]
         own = density.take(members)
         smaller = _split(own.sizes * points**density.n_effects, BLOCK_CELLS)
         for within in smaller:
-            yield Piece(members[within], own.take(within) if len(smaller) > 1 else own, points)
+            yield Piece(members[within], own.take(within) if len(smaller) > 1 else own, points, gauss_hermite)
 
 
 def _split(cells: Integers, size: int) -> list[Integers]:
