@@ -5,12 +5,15 @@ of a linear mixed model. Where neither moves, the gradient of the exact likeliho
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from longmix.arrays import Floats, Mask
+import numpy as np
+
+from longmix.arrays import Floats
 from longmix.curves.descent import ACCEPTABLE_GAIN, Descent, descend
-from longmix.curves.problem import CurveProblem, gram_of
-from longmix.curves.profile import WELL_KNOWN, curve_errors
-from longmix.curves.starts import find_starts
+from longmix.curves.problem import CurveProblem, Gram, gram_of
+from longmix.curves.profile import PROFILE_GAIN, WELL_KNOWN, Profile
+from longmix.curves.starts import Starts, find_starts
 from longmix.design.record import Design
 from longmix.estimation.estimate import Estimate, estimate
 from longmix.estimation.problem import Problem
@@ -51,14 +54,11 @@ class AdditiveSearch:
             return reweighted(linear, encoding, self.reml, lambda _share: None)
         return estimate(Problem(linear, encoding, self.reml), near)
 
-    def on_edge(self, point: Floats) -> Mask:
-        return self.problem.space.on_edge(point)[self.problem.space.own]
-
     def settle(self, point: Floats) -> AdditiveOptimum:
         """From a point that is already near an optimum."""
         problem, found, iterations = self.problem, None, 0
         for _ in range(MAX_ROUNDS):
-            found = self.covariance(problem.linearised(point, self.on_edge(point)), found)
+            found = self.covariance(problem.linearised(point, problem.space.on_edge(point)), found)
             descent = descend(problem.squares(gram_of(found)), problem.space, point)
             iterations += descent.iterations + 1
             if not descent.fallen > SETTLED_GAIN:
@@ -82,22 +82,35 @@ class AdditiveSearch:
                     best = rival
         return best
 
+    @cached_property
+    def starts(self) -> Starts:
+        return find_starts(self.problem, self._drug_free_gram)
+
     def run(self, progress: Progress) -> AdditiveOptimum:
-        problem = self.problem
-        gram = gram_of(self._drug_free_covariance())
-        starts = find_starts(problem, gram)
+        problem, (first, *valleys) = self.problem, self.starts.valleys
         progress(0.3)
-        best = self.settle(descend(problem.squares(gram), problem.space, starts.valleys[0], ROUGH_GAIN).end.point)
+        best = self.settle(descend(problem.squares(self._drug_free_gram), problem.space, first, ROUGH_GAIN).end.point)
         progress(0.5)
-        best = self.challenge(best, starts.valleys[1:])
-        errors = curve_errors(best.descent.end, problem.space)
-        if not best.descent.converged or (errors[problem.curve.positive] > WELL_KNOWN).any():
-            best = self.challenge(best, starts.others)
+        best = self.challenge(best, valleys)
+        if not best.descent.converged or (self.profile(best).errors[problem.curve.positive] > WELL_KNOWN).any():
+            best = self.challenge(best, self.starts.others)
         progress(0.7)
         return best
 
-    def _drug_free_covariance(self) -> Estimate:
+    def profile(self, best: AdditiveOptimum) -> Profile:
+        """With V held, as it is for the standard errors."""
+        space, surface, end = self.problem.space, self.problem.squares(gram_of(best.covariance)), best.descent.end
+
+        def refit(position: int, value: float, near: Floats) -> tuple[float, Floats]:
+            found = descend(surface, space.widened().holding(position, value), near, PROFILE_GAIN).end
+            return found.value, found.point
+
+        conditional = np.sqrt(2) / end.scales[space.own]
+        return Profile(space, end.point, end.value, end.errors[space.own], next(iter(conditional), 1), refit)
+
+    @cached_property
+    def _drug_free_gram(self) -> Gram:
         """With independent residuals, since any other structure would take the missing effect for its own."""
         encoding = self.problem.encoding
         plain = encoding.model_copy(update={"spec": encoding.spec.model_copy(update={"residual": ResidualSpec()})})
-        return estimate(Problem(self.problem.design, plain, reml=False))
+        return gram_of(estimate(Problem(self.problem.design, plain, reml=False)))

@@ -74,6 +74,11 @@ class Curve:
         return tuple(name for name in self.parameters if name not in self.spec.hold)
 
     @cached_property
+    def varying(self) -> tuple[str, ...]:
+        """The free parameters, then any others that have a random effect."""
+        return tuple(dict.fromkeys((*self.free, *self.spec.random)))
+
+    @cached_property
     def positive(self) -> Mask:
         """Which of the free parameters are."""
         return np.array([name != self.amplitude for name in self.free], dtype=bool)

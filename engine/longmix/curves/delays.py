@@ -53,10 +53,10 @@ class Direct(Delay):
 
     def __init__(self, design: Design) -> None:
         assert design.exposure is not None
-        self.exposures, self.owner = design.exposure, design.owner
+        self.exposures, self.sizes = design.exposure, design.sizes
 
     def change(self, shape: Shape, values: Values, wanted: Sequence[str]) -> Change:
-        effect = shape.effect(self.exposures, spread(values, self.owner))
+        effect = shape.effect(self.exposures, spread(values, self.sizes))
         return Change(effect.value, [effect.slopes[name]() for name in wanted])
 
 
@@ -64,7 +64,7 @@ class Lagging(Delay):
     """A differential equation, driven by the exposure from each subject's first row on."""
 
     def __init__(self, design: Design) -> None:
-        self.pieces = Pieces.of(design)
+        self.pieces, self.sizes = Pieces.of(design), design.sizes
         self.exposures = self.pieces.closing
 
 
@@ -79,7 +79,7 @@ class EffectCompartment(Lagging):
 
     def _concentration(self, values: Values, with_slope: bool) -> Change:
         pieces = self.pieces
-        z = spread({"ke0": np.exp(values["ke0"])}, pieces.owner)["ke0"] * pieces.length
+        z = spread({"ke0": np.exp(values["ke0"])}, pieces.sizes)["ke0"] * pieces.length
         decay, average = np.exp(-z), exprel(-z)
         early = np.maximum(average - decay, 0)
         state = pieces.accumulate(decay, early * pieces.opening + (1 - average) * pieces.closing)
@@ -90,7 +90,7 @@ class EffectCompartment(Lagging):
 
     def change(self, shape: Shape, values: Values, wanted: Sequence[str]) -> Change:
         site = self._concentration(values, with_slope="ke0" in wanted)
-        effect = shape.effect(site.value, spread(values, self.pieces.owner[self.pieces.rows]))
+        effect = shape.effect(site.value, spread(values, self.sizes))
         slopes = [
             effect.slopes[EXPOSURE]() * site.slopes[0] if name == "ke0" else effect.slopes[name]() for name in wanted
         ]

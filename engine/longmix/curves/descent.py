@@ -31,6 +31,17 @@ class Quadratic:
     gradient: Floats
     curvature: Floats
 
+    @property
+    def scales(self) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(self.curvature.diagonal(), np.finfo(float).tiny)))
+
+    @property
+    def errors(self) -> Floats:
+        """Standard errors; very large along a flat direction."""
+        scales = self.scales
+        inverse = np.linalg.inv(self.curvature / scales / scales[:, None] + RIDGE * np.eye(len(scales)))
+        return np.asarray(np.sqrt(2 * abs(inverse.diagonal())) / scales)
+
     def fall(self, step: Floats) -> float:
         return -float(step @ (self.gradient + self.curvature @ step / 2))
 

@@ -7,8 +7,7 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.curves.additive import AdditiveOptimum, AdditiveSearch
 from longmix.curves.curve import checked_curve
-from longmix.curves.problem import CurveProblem, gram_of
-from longmix.curves.profile import Profile
+from longmix.curves.problem import CurveProblem
 from longmix.curves.report import report_curve
 from longmix.curves.state import CurveState
 from longmix.design.learn import Prepared
@@ -31,7 +30,7 @@ def fit(prepared: Prepared, progress: Progress) -> CurveState:
     best = search.run(progress)
 
     # A parameter on the edge of its range is still uncertain, so errors come from a model in which it may move.
-    on_edge, unbounded = search.on_edge(best.point), best.covariance
+    on_edge, unbounded = problem.space.on_edge(best.point), best.covariance
     if on_edge.any():
         unbounded = search.covariance(problem.linearised(best.point, np.zeros_like(on_edge)), best.covariance)
     steps, df_method = coefficients_of(unbounded, (*encoding.fixed_names, *curve.free), spec)
@@ -41,7 +40,7 @@ def fit(prepared: Prepared, progress: Progress) -> CurveState:
     model_errors = np.linalg.norm(unbounded.root, axis=1)
     errors = np.linalg.norm(coefficients.root, axis=1)
     inflation = np.divide(errors, model_errors, out=np.ones(len(errors)), where=model_errors > 0)
-    findings = _with_curve(findings, problem, best, coefficients, inflation[len(encoding.fixed_names) :])
+    findings = _with_curve(findings, search, best, coefficients, inflation[len(encoding.fixed_names) :])
     summary = summarise(findings, coefficients, prepared)
     return CurveState(
         encoding=encoding, coefficients=coefficients, summary=summary, **covariance_fields(best.covariance)
@@ -49,12 +48,11 @@ def fit(prepared: Prepared, progress: Progress) -> CurveState:
 
 
 def _with_curve(
-    findings: Findings, problem: CurveProblem, best: AdditiveOptimum, coefficients: Coefficients, inflation: Floats
+    findings: Findings, search: AdditiveSearch, best: AdditiveOptimum, coefficients: Coefficients, inflation: Floats
 ) -> Findings:
-    found, descent, rank = best.covariance, best.descent, len(problem.columns)
+    problem, found, descent = search.problem, best.covariance, best.descent
     estimates = coefficients.combine(np.eye(len(coefficients.names))[len(problem.encoding.fixed_names) :])
-    profile = Profile(problem.squares(gram_of(found)), problem.space, descent.end)
-    report = report_curve(profile, problem.system, estimates, findings.spec.level, inflation)
+    report = report_curve(search.profile(best), problem.system, estimates, findings.spec.level, inflation)
     approximate = findings.spec.method == "reml" and bool(problem.curve.positive.any())
     method = findings.description.method + LINEARISED_REML * approximate + report.words
     left = np.sqrt(descent.gain + found.optimum.gain / 2)
@@ -69,7 +67,7 @@ def _with_curve(
             update={"mean": problem.curve.words(problem.encoding), "method": method}
         ),
         verdict=Verdict(findings.verdict.converged and descent.converged, convergence, findings.verdict.boundaries),
-        fixed_effects=[*findings.fixed_effects[:rank], *report.effects],
+        fixed_effects=[*findings.fixed_effects[: len(problem.columns)], *report.effects],
         n_parameters=found.n_parameters - len(found.problem.basis.kept) + len(best.point),
         warnings=[*findings.warnings, *report.warnings],
     )

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from longmix.arrays import Floats, Mask
 from longmix.curves.curve import Curve
 from longmix.curves.delays import Delay
-from longmix.curves.profile import WELL_KNOWN, Profile, curve_errors
+from longmix.curves.profile import WELL_KNOWN, Profile
 from longmix.fitted.coefficients import Estimates
 from longmix.schemas.base import Notice, defined
 from longmix.schemas.summary import FixedEffect
@@ -44,18 +44,18 @@ def report_curve(
 ) -> CurveReport:
     """`estimates` are the free parameters'; `inflation` is their errors over those that the deviance implies."""
     space, curve = profile.space, profile.space.curve
-    working, on_edge = profile.optimum.point[space.own], space.on_edge(profile.optimum.point)[space.own]
+    working, on_edge = profile.point[space.own], space.on_edge(profile.point)
     errors, quantiles = estimates.std_error / curve.stretch(working), stdtrit(estimates.df, 0.5 + level / 2)
     limits = working + np.outer([-1, 1], quantiles * errors)
     limits[:, ~curve.positive] = np.maximum(limits[:, ~curve.positive], curve.lowest_amplitude)
-    weak = curve.positive & ((curve_errors(profile.optimum, space) > WELL_KNOWN) | ~(errors > 0) | on_edge)
+    weak = curve.positive & ((profile.errors > WELL_KNOWN) | ~(errors > 0) | on_edge)
     # The amplitude is tied to the others, so its deviance is as skewed as theirs.
-    weak |= ~curve.positive & weak.any()
+    weak |= ~curve.positive & (weak.any() | ~(errors > 0))
     for index in np.flatnonzero(weak).tolist():
         limits[:, index] = profile.limits(index, (quantiles * inflation)[index])
 
     effects, ends = [], np.array([curve.natural(side) for side in limits]).T
-    closed = np.isfinite(limits).all(axis=0)
+    closed = np.isfinite(limits).all(axis=0) & (errors > 0)
     for index, test in enumerate(estimates.tests(level)):
         test |= {"lower": defined(ends[index, 0]), "upper": defined(ends[index, 1])}
         test |= UNTESTED if curve.positive[index] or not closed[index] else {}

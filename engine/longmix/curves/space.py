@@ -61,7 +61,7 @@ def extents(curve: Curve, system: Delay) -> list[Extent]:
 
 @dataclass(frozen=True)
 class Space:
-    """A box of k parameters: coefficients of the baseline, those of the curve, and perhaps those of covariances."""
+    """A box for the coefficients of the baseline and then those of the curve. A point may have further entries."""
 
     curve: Curve
     own: slice
@@ -74,12 +74,12 @@ class Space:
     """The largest exposure."""
 
     @staticmethod
-    def of(curve: Curve, system: Delay, n_before: int, n_after: int = 0) -> "Space":
+    def of(curve: Curve, system: Delay, n_before: int) -> "Space":
         own, ranges = slice(n_before, n_before + len(curve.free)), extents(curve, system)
-        highest = np.full(own.stop + n_after, np.inf)
+        highest = np.full(own.stop, np.inf)
         lowest, reach = -highest, highest.copy()
         lowest[own], highest[own] = [extent.lowest for extent in ranges], [extent.highest for extent in ranges]
-        reach[own], reach[own.stop :] = np.where(curve.positive, LONGEST_STEP, np.inf), LONGEST_STEP
+        reach[own] = np.where(curve.positive, LONGEST_STEP, np.inf)
         return Space(curve, own, lowest, highest, reach, float(system.exposures[abs(system.exposures).argmax()]))
 
     def holding(self, position: int, value: float) -> "Space":
@@ -94,7 +94,8 @@ class Space:
         return replace(self, lowest=lowest, highest=highest)
 
     def on_edge(self, point: Floats) -> Mask:
-        return (point <= self.lowest) | (point >= self.highest)
+        """Which of the curve's parameters are."""
+        return (point[self.own] <= self.lowest[self.own]) | (point[self.own] >= self.highest[self.own])
 
     def moved(self, point: Floats, step: Floats) -> Floats:
         """The step bends so that the effect at the largest exposure changes as it would to first order.
@@ -105,22 +106,23 @@ class Space:
         curve, first = self.curve, self.own.start
         floor, ceiling = self.lowest - point, self.highest - point
         target = np.where(step <= floor, self.lowest, np.where(step >= ceiling, self.highest, point + step))
-        if curve.amplitude not in curve.free or self.on_edge(target)[first]:
+        if curve.amplitude not in curve.free or self.on_edge(target)[0]:
             return target
-        old, new = self._unit_effect(point), self._unit_effect(target).value
+        old, new = self.unit_effect(point), self.unit_effect(target).value
         moves = dict(zip(curve.free, step[self.own], strict=True))
         drift = sum(old.slopes[name]() * moves.get(name, 0) for name in curve.shape.parameters[1:])
         if new[0]:
             target[first] = max(((target[first] * old.value + point[first] * drift) / new)[0], self.lowest[first])
         return target
 
-    def following(self, point: Floats, step: Floats) -> Floats:
-        """After a step in a positive parameter, with the effect at the largest exposure kept as it was."""
-        target = point + step
-        if self.curve.amplitude in self.curve.free and (new := self._unit_effect(target).value[0]):
-            target[self.own.start] *= self._unit_effect(point).value[0] / new
+    def following(self, point: Floats, position: int, value: float) -> Floats:
+        """With one positive parameter changed, and the effect at the largest exposure kept as it was."""
+        target = point.copy()
+        target[position] = value
+        if self.curve.amplitude in self.curve.free and (new := self.unit_effect(target).value[0]):
+            target[self.own.start] *= self.unit_effect(point).value[0] / new
         return target
 
-    def _unit_effect(self, point: Floats) -> Effect:
+    def unit_effect(self, point: Floats) -> Effect:
         values = self.curve.values(point[self.own]) | {self.curve.amplitude: np.ones(1)}
         return self.curve.shape.effect(np.array([self.reference]), values)

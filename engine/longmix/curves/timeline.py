@@ -1,6 +1,7 @@
 """Every subject's exposure as a chain of linear pieces, and linear recurrences along such chains."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dtbtrs
@@ -42,6 +43,10 @@ class Pieces:
         earlier = np.arange(len(knots)) - (np.diff(owner, prepend=-1) == 0)
         return Pieces(owner, time - time[earlier], closing[earlier], closing, knots.searchsorted(wanted))
 
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.bincount(self.owner)
+
     def split(self, counts: Integers) -> tuple[Integers, Integers]:
         """With each piece cut into `counts` parts: every part's piece, and its rank there, from 1."""
         piece = np.arange(len(counts)).repeat(counts)
@@ -67,6 +72,6 @@ def previous(state: Floats) -> Floats:
     return np.roll(state, 1, axis=-1)
 
 
-def spread(values: Values, owner: Integers) -> Values:
-    """Each subject's parameters at their rows or pieces."""
-    return {name: own if own.shape[-1] == 1 else own.take(owner, axis=-1) for name, own in values.items()}
+def spread(values: Values, sizes: Integers) -> Values:
+    """Each subject's parameters at their rows or pieces, of which they have `sizes`."""
+    return {name: own if own.shape[-1] == 1 else own.repeat(sizes, axis=-1) for name, own in values.items()}

@@ -19,7 +19,7 @@ from numpy.polynomial import legendre
 from longmix.arrays import Floats
 from longmix.curves.delays import Change, Lagging
 from longmix.curves.shapes import Resolution, Shape, Values
-from longmix.curves.timeline import Pieces, previous, spread
+from longmix.curves.timeline import Pieces, previous
 from longmix.design.record import Design
 
 N_POINTS = 5
@@ -86,7 +86,8 @@ class Turnover(Lagging):
 
     def _transitions(self, shape: Shape, values: Values, wanted: Sequence[str], steps: Pieces, run: slice) -> Floats:
         """(2, 1 + wanted, ..., steps): the exponent of the decay and the source, each followed by its derivatives."""
-        own = {name: value[..., None, :] for name, value in spread(values, steps.owner[run]).items()}
+        owner = steps.owner[run]
+        own = {name: value[..., None, owner if value.shape[-1] > 1 else [0]] for name, value in values.items()}
         exposure = np.outer(1 - POINTS, steps.opening[run]) + np.outer(POINTS, steps.closing[run])
         effect, z = shape.effect(exposure, own), np.exp(own["kout"]) * steps.length[run]
         if self.on_loss:

@@ -1,0 +1,153 @@
+"""What subjects' rows say about their effects: the d of the curve, then the q additive ones, all standard normal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import roots_hermitenorm
+
+from longmix.arrays import Floats
+from longmix.curves.curve import Curve
+from longmix.curves.density import CurveDensity
+from longmix.curves.individual import Individuals, Parameters, at_rows
+from longmix.curves.noise import CensoredNoise
+from longmix.design.record import Design
+from longmix.families.gaussian import Gaussian
+from longmix.families.quantile_residuals import quantile_residuals
+from longmix.integration.posterior import draw, modes_of
+from longmix.integration.rules import pieces
+from longmix.linear.posterior import Posterior
+
+HELD = np.zeros(0)
+"""The coordinates of a density whose parameters are known."""
+RESIDUAL_SEED = 1996
+# Points per effect for expectations, by the number of effects: no more than about a thousand nodes.
+EXPECTATION_POINTS = (1, 21, 11, 7, 5, 3)
+
+
+def expectation_points(n_effects: int) -> int:
+    return EXPECTATION_POINTS[min(n_effects, len(EXPECTATION_POINTS) - 1)]
+
+
+def prior_nodes(n_effects: int, points: int) -> tuple[Floats, Floats]:
+    """(effects, K) standard normal nodes and their (K,) weights."""
+    nodes, weights = roots_hermitenorm(points)
+    index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
+    return nodes[index], (weights / weights.sum())[index].prod(axis=0)
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """A trajectory at given effects, with its derivatives."""
+
+    value: Floats
+    """(n,)."""
+    gradient: Floats
+    """(n, p) in the coefficients."""
+    loadings: Floats
+    """(d + q, n) in the standard normal effects."""
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The trajectories m + z'b that a design's subjects may follow."""
+
+    curve: Curve
+    parameters: Parameters
+    design: Design
+
+    @cached_property
+    def individuals(self) -> Individuals:
+        return Individuals(self.curve, self.design, self.curve.delay(self.design), self.parameters)
+
+    @cached_property
+    def additive_loadings(self) -> Floats:
+        return np.asarray(self.parameters.factor.T @ self.design.random.T)
+
+    def at(self, effects: Floats) -> Floats:
+        """(K, n) for (d + q, K, N) effects."""
+        spreads = self.parameters.spreads
+        additive = self.additive_loadings[:, None] * at_rows(self.design, effects[len(spreads) :])
+        mean = self.individuals.mean(spreads[:, None, None] * effects[: len(spreads)], ())
+        return np.asarray(mean.value + additive.sum(axis=0))
+
+    def tangent(self, effects: Floats) -> Tangent:
+        """At (d + q, N) effects."""
+        d = len(self.parameters.spreads)
+        return self.tangent_given(self.parameters.spreads[:, None] * effects[:d], self.parameters.factor @ effects[d:])
+
+    def tangent_given(self, of_curve: Floats, additive: Floats) -> Tangent:
+        """At (d, N) and (q, N) effects in their own units."""
+        curve, design, n_free = self.curve, self.design, len(self.curve.free)
+        mean = self.individuals.mean(of_curve[:, None], curve.varying)
+        slopes = [slope.reshape(design.n_rows) for slope in mean.slopes]
+        typical = mean._replace(by_baseline=mean.by_baseline.ravel(), slopes=slopes[:n_free])
+        pairs = zip(curve.spec.random, self.parameters.spreads, strict=True)
+        return Tangent(
+            mean.value[0] + (design.random.T * at_rows(design, additive)).sum(axis=0),
+            curve.jacobian(typical, design.fixed, self.parameters.working),
+            np.vstack(
+                [*(spread * slopes[curve.varying.index(name)] for name, spread in pairs), self.additive_loadings]
+            ),
+        )
+
+
+class Conditional:
+    def __init__(self, curve: Curve, parameters: Parameters, design: Design) -> None:
+        self.design, self.paths = design, Paths(curve, parameters, design)
+        self.density = CurveDensity.of(curve, design, lambda _: (parameters, np.zeros((0, 0))))
+        self.modes, self.noise = modes_of(self.density, HELD), self.density.integrand(HELD).noise
+        self.effects = self.completed(self.modes.effects[:, None])[:, 0]
+        """(d + q, N) the most likely."""
+        self.tangent = self.paths.tangent(self.effects)
+        self.latent, self.scales = self.tangent.value, parameters.residual.scales(design)
+
+    def completed(self, integrated: Floats) -> Floats:
+        """(d + q, K, N) from the effects that the integrator handles, with the conditional means of any others."""
+        spreads = self.paths.parameters.spreads
+        of_curve, given = np.split(integrated, [len(spreads)])
+        mean = self.paths.individuals.mean(spreads[:, None, None] * of_curve, ()).value
+        return np.concatenate([of_curve, self.noise.about(mean, given).additive])
+
+    def along_tangent(self, columns: Floats) -> Posterior:
+        """The linear mixed model that touches this one at the modes, conditioned on (c, n) columns.
+
+        A censored row has only a share of a measurement's weight.
+        """
+        noise = self.noise
+        weight = np.sqrt(-noise.kernel(self.latent).second()) if isinstance(noise, CensoredNoise) else 1
+        return Posterior.of(
+            self.design, self.paths.parameters.residual, weight * self.tangent.loadings, weight * columns
+        )
+
+    def normalised(self) -> Floats:
+        """(n,) residuals along the tangent, whitened. Under censoring, quantile residuals at a draw of the effects."""
+        design, scales = self.design, self.scales
+        assert design.response is not None
+        if design.censoring is None:
+            marginal = (
+                design.response - self.latent + (self.tangent.loadings * at_rows(design, self.effects)).sum(axis=0)
+            )
+            return self.along_tangent(marginal[None]).normalised(self.paths.parameters.residual)
+        generator = np.random.default_rng(RESIDUAL_SEED)
+        rank = np.argsort(sorted(range(design.n_subjects), key=design.subjects.__getitem__))
+        drawn = self.paths.at(draw(self.density, HELD, self.modes, generator, rank)[:, None])[0]
+        # Random numbers go to rows by their content, so that the table's order has no effect.
+        uniform = generator.random(design.n_rows)[np.lexsort([design.response, drawn]).argsort()]
+        return quantile_residuals(Gaussian(1.0), design.response / scales, drawn / scales, design.censoring, uniform)
+
+    @cached_property
+    def nodes(self) -> tuple[Floats, Floats]:
+        """The (effects, K, N) nodes of a rule for expectations, and their (K, N) weights, which sum to 1."""
+        n_effects, n_subjects = self.modes.effects.shape
+        points = expectation_points(n_effects)
+        effects, weights = (
+            np.zeros((n_effects, points**n_effects, n_subjects)),
+            np.zeros((points**n_effects, n_subjects)),
+        )
+        with np.errstate(all="ignore"):
+            for piece in pieces(self.density, np.arange(n_subjects), points):
+                blocks = list(piece.blocks(HELD, self.modes))
+                effects[..., piece.subjects] = np.concatenate([block.effects for block in blocks], axis=1)
+                weights[:, piece.subjects] = np.concatenate([block.weights for block in blocks])
+        return effects, weights / weights.sum(axis=0)

@@ -1,0 +1,142 @@
+"""The optimum of a curve whose likelihood needs quadrature, from that of the same curve with additive effects."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from longmix.arrays import Floats, Mask
+from longmix.curves.chart import Chart
+from longmix.curves.conditional import Conditional
+from longmix.curves.density import CurveDensity
+from longmix.curves.individual import Parameters
+from longmix.curves.profile import PROFILE_GAIN, WELL_KNOWN, Profile
+from longmix.curves.space import Extent
+from longmix.design.record import Design
+from longmix.estimation.estimate import ON_FLAT_AXIS
+from longmix.estimation.newton import FLAT_CURVATURE
+from longmix.fitted.state import Progress
+from longmix.integration.ascent import Position, ascend, score_information
+from longmix.integration.maximise import Maximum, maximise
+from longmix.integration.quadrature import Quadrature
+
+# A further start is followed to the end only if it gains this much log-likelihood.
+RIVAL_GAIN = 0.01
+# Below this share of its unit, an amplitude is profiled in equal steps, and above it in equal ratios.
+SMALL_AMPLITUDE = 0.1
+
+
+@dataclass(frozen=True)
+class IntegratedOptimum:
+    chart: Chart
+    maximum: Maximum[CurveDensity]
+
+    @cached_property
+    def point(self) -> Floats:
+        return self.chart.point(self.maximum.at.parameters)[0]
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.chart.parameters(self.point)
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """(J, k) of the point."""
+        return np.asarray(self.maximum.deviations @ self.chart.point(self.maximum.at.parameters)[1].T)
+
+    @cached_property
+    def on_flat_axis(self) -> Mask:
+        """(k,) whether each entry of the point has no usable standard error."""
+        optimum, flat = self.maximum.optimum, self.chart.held.copy()
+        flat[~self.chart.held] = (abs(optimum.axes[:, optimum.curvatures <= FLAT_CURVATURE]) > ON_FLAT_AXIS).any(axis=1)
+        return flat
+
+    @property
+    def curve_errors(self) -> Floats:
+        """With the amplitude on its bound, the others' errors take it as known, so none is to be trusted."""
+        errors = np.where(self.on_flat_axis | self.chart.held.any(), np.inf, np.linalg.norm(self.deviations, axis=0))
+        return errors[self.chart.space.own]
+
+    @property
+    def doubtful(self) -> bool:
+        weak = self.curve_errors[self.chart.space.curve.positive] > WELL_KNOWN
+        return bool(weak.any()) or not self.maximum.optimum.converged
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        density = self.maximum.density
+        return Conditional(density.curve, self.parameters, density.design)
+
+    @property
+    def latent(self) -> Floats:
+        return self.conditional.latent
+
+    @property
+    def scales(self) -> Floats:
+        return self.conditional.scales
+
+
+def _below_bound(chart: Chart, point: Floats) -> Chart | None:
+    """The chart that holds the amplitude on its bound, if the point is beyond it."""
+    curve, position = chart.space.curve, chart.space.own.start
+    if curve.amplitude in curve.free and not chart.held[position] and point[position] < curve.lowest_amplitude:
+        return chart.holding(position, curve.lowest_amplitude)
+    return None
+
+
+@dataclass(frozen=True)
+class IntegratedSearch:
+    chart: Chart
+    design: Design
+    """With the orthonormal basis as its X."""
+    points: int | None
+    progress: Progress
+
+    def _density(self, chart: Chart) -> CurveDensity:
+        return CurveDensity.of(chart.space.curve, self.design, chart.locate)
+
+    def climb(self, start: Floats) -> IntegratedOptimum:
+        chart = self.chart
+        found = IntegratedOptimum(
+            chart, maximise(self._density(chart), chart.coordinates(start), self.points, self.progress)
+        )
+        bounded = _below_bound(chart, found.point)
+        return replace(self, chart=bounded).climb(start) if bounded else found
+
+    def approach(self, chart: Chart, start: Floats, like: IntegratedOptimum) -> tuple[float, Floats]:
+        """The deviance and the point of a nearby optimum, roughly, under the rule that another optimum used."""
+        quadrature = Quadrature(self._density(chart), like.maximum.points)
+        here = quadrature.evaluate(chart.coordinates(np.where(chart.held, chart.origin, start)), like.maximum.at)
+        if here is None:
+            return np.inf, start
+        end = ascend(Position(quadrature, here, 2 * score_information(here)), PROFILE_GAIN).here
+        point = chart.point(end.parameters)[0]
+        bounded = _below_bound(chart, point)
+        return self.approach(bounded, start, like) if bounded else (-2 * end.log_likelihood, point)
+
+    def run(self, ranges: list[Extent], others: list[Floats]) -> IntegratedOptimum:
+        """`others` are further starts for the baseline and the curve."""
+        best = self.climb(self._within(self.chart.origin, ranges))
+        for start in [self.chart.origin, *others] if best.doubtful else []:
+            deviance, point = self.approach(self.chart, np.append(start, self.chart.origin[len(start) :]), best)
+            if -deviance / 2 > best.maximum.at.log_likelihood + RIVAL_GAIN:
+                best = max(best, self.climb(point), key=lambda found: found.maximum.at.log_likelihood)
+        return best
+
+    def _within(self, point: Floats, ranges: list[Extent]) -> Floats:
+        """Far from the data the likelihood is level, and a start there would never move."""
+        space, coordinates = self.chart.space, self.chart.coordinates(point)
+        for position, extent in enumerate(ranges, space.own.start):
+            if space.curve.positive[position - space.own.start]:
+                coordinates[position] = coordinates[position].clip(extent.starts.min() - 1, extent.starts.max() + 1)
+        return self.chart.point(coordinates)[0]
+
+    def profile(self, best: IntegratedOptimum) -> Profile:
+        chart, first = self.chart, self.chart.space.own.start
+
+        def refit(position: int, value: float, near: Floats) -> tuple[float, Floats]:
+            return self.approach(chart.holding(position, value), near, best)
+
+        size = abs(chart.space.unit_effect(best.point).value[0]) or 1
+        unit = SMALL_AMPLITUDE * chart.units[first] / size
+        return Profile(chart.space, best.point, -2 * best.maximum.at.log_likelihood, best.curve_errors, unit, refit)
