@@ -61,6 +61,9 @@ def _parser() -> argparse.ArgumentParser:
 def _add_fit_arguments(fit: argparse.ArgumentParser) -> None:
     fit.add_argument("file", type=Path, help="CSV, JSON, Parquet, Excel, SAS, Stata or SPSS")
     fit.add_argument("--json", action="store_true", help="print the model document as JSON")
+    extent = fit.add_mutually_exclusive_group()
+    extent.add_argument("--by", metavar="COLUMN", help="fit the model to each biomarker that this column names")
+    extent.add_argument("--report", type=Path, metavar="FILE", help="also write a report, as one HTML page")
 
     spec = fit.add_argument_group("the model", "These override the same fields of --spec.")
     spec.add_argument("--formula", help='as in lme4: "y ~ t + (t | id)"')

@@ -7,17 +7,20 @@ from pydantic import ConfigDict, Field, model_validator
 
 from longmix.schemas.base import Reply, Request, Row
 from longmix.schemas.dataset import ColumnSummary, JoinRequest, ReadOptions, ReshapeRequest
+from longmix.schemas.inference import Bootstrap, BootstrapRequest
 from longmix.schemas.spec import Spec
 from longmix.schemas.summary import ModelSummary
 from longmix_service.problems import Problem
 from longmix_service.store.audit import Action
 
 JobKind: TypeAlias = Literal["fit", "panel", "bootstrap"]
+JobName: TypeAlias = Literal["fit", "bootstrap"]
 JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 DatasetName: TypeAlias = Annotated[str, Field(min_length=1, max_length=256)]
 
 UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
-FIT_KINDS: tuple[JobKind, ...] = ("fit", "panel")
+# What the API calls a job, and the kinds that go by that name.
+KINDS_NAMED: dict[JobName, tuple[JobKind, ...]] = {"fit": ("fit", "panel"), "bootstrap": ("bootstrap",)}
 
 # The example study and its model have these ids, so that the examples in the OpenAPI page run as they stand.
 EXAMPLE_DATASET = "dataset_example"
@@ -69,11 +72,6 @@ class DatasetDocument(Reply):
     columns: list[ColumnSummary]
     source: Source | None = None
 
-    def without_cells(self) -> Self:
-        """For the aggregate role: levels and extremes are single subjects' ids and values."""
-        hidden = dict.fromkeys(("min", "max", "levels", "first_unreadable"))
-        return self.model_copy(update={"columns": [column.model_copy(update=hidden) for column in self.columns]})
-
 
 class DatasetList(Listing):
     datasets: list[DatasetDocument]
@@ -120,12 +118,6 @@ class JobDocument(Reply):
     error: Problem | None
     """Why the job failed. Its `status` is 422 if the spec or the data is at fault."""
 
-    def without_cells(self) -> Self:
-        """For the aggregate role: a refusal may quote a subject or a cell."""
-        if self.error is None:
-            return self
-        return self.model_copy(update={"error": self.error.without_detail()})
-
 
 class FitDocument(JobDocument):
     """A queued, running or finished fit."""
@@ -139,6 +131,23 @@ class FitDocument(JobDocument):
 
 class FitList(Listing):
     fits: list[FitDocument]
+
+
+class BootstrapOrder(Request):
+    model_id: str
+    request: BootstrapRequest
+
+
+class BootstrapDocument(JobDocument):
+    """A queued, running or finished bootstrap."""
+
+    model_id: str
+    request: BootstrapRequest
+    result: Bootstrap | None
+
+
+class BootstrapList(Listing):
+    bootstraps: list[BootstrapDocument]
 
 
 class ModelList(Listing):

@@ -2,7 +2,6 @@
 
 import logging
 from http import HTTPStatus
-from typing import Self
 
 from sqlalchemy import exc
 
@@ -26,9 +25,6 @@ class Problem(Reply):
     """What is at fault, and what to do."""
     position: int | None = None
     """The offending character of the formula, counted from 0."""
-
-    def without_detail(self) -> Self:
-        return self.model_copy(update={"detail": "The reason may quote a row, so it needs a key with the read role."})
 
 
 class ProblemError(Exception):

@@ -1,9 +1,11 @@
 """The ASGI application."""
 
+import warnings
 from functools import cache, partial
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -16,6 +18,8 @@ from longmix_service.api.service import Service
 
 
 def create_app(service: Service) -> FastAPI:
+    # FastAPI silences this warning while it builds a validator, but ours are built later, on first use.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     middleware = [Middleware(RequestLog), Middleware(Gate, service=service)]
     if origins := service.settings.cors_origins:
         cors = Middleware(

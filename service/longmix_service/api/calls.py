@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol, Self, TypeVar
+from typing import Annotated, Any
 
 from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic_core import from_json
 from starlette.types import Message, Receive
 
+from longmix_service.api.redaction import Document, without_cells
 from longmix_service.api.service import Service
 from longmix_service.callers import ADMITTED, Caller, Role
 from longmix_service.documents import EXAMPLE_DATASET, EXAMPLE_MODEL
@@ -41,13 +42,6 @@ IdempotencyKey = Annotated[
 ]
 
 
-class _MayHoldCells(Protocol):
-    def without_cells(self) -> Self: ...
-
-
-Document = TypeVar("Document", bound=_MayHoldCells)
-
-
 @dataclass(slots=True)
 class Call:
     """One request by a caller who may make it."""
@@ -66,7 +60,7 @@ class Call:
 
     def shown(self, document: Document) -> Document:
         """A document as this caller may see it."""
-        return document if self.caller.may("read") else document.without_cells()
+        return document if self.caller.may("read") else without_cells(document)
 
     def audit_read(self, *resource_ids: str | None) -> None:
         for resource_id in resource_ids:

@@ -31,23 +31,22 @@ class Service:
     def __init__(self, backend: Backend, process_id: str) -> None:
         self.settings = backend.settings
         self.database = backend.database
-        self.signals = backend.signals
+        self.backend = backend
         self.cache = Cache(backend.database, backend.settings.model_cache_size)
         self.read_log = ReadLog(backend.database)
         self.is_stopping = False
-        self._children = backend.children
         self._process_id = process_id
         self._computing = anyio.CapacityLimiter(REQUEST_PROCESSES)
 
     async def compute(self, work: Callable[[Database], Result]) -> Result:
         """Do work in a child process, within the limits of time and memory. `work` must be picklable."""
-        return await run_sync(self._children.run, work, self.settings.request_seconds, limiter=self._computing)
+        return await run_sync(self.backend.children.run, work, self.settings.request_seconds, limiter=self._computing)
 
     async def await_job(self, job_id: str, read: Callable[[], Job], seconds: float) -> Job:
         """A job's document as soon as the job has ended, or as it stands after `seconds`."""
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
         deadline = loop.time() + seconds
-        with self.signals.listening(job_id, lambda: loop.call_soon_threadsafe(changed.set)):
+        with self.backend.signals.listening(job_id, lambda: loop.call_soon_threadsafe(changed.set)):
             while True:
                 changed.clear()
                 job = await run_sync(read)

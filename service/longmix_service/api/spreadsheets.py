@@ -15,16 +15,18 @@ Tabulate: TypeAlias = Callable[[Fields], Iterable[Fields]]
 
 MEDIA_TYPE = "text/csv; charset=utf-8"
 CSV_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+FORMAT_DESCRIPTION = "`csv` gives a table, as the header `Accept: text/csv` does."
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-async def _wants_csv(
-    request: Request,
-    format: Annotated[
-        Literal["json", "csv"] | None, Query(description="`csv`, like `Accept: text/csv`, gives a table.")
-    ] = None,
-) -> bool:
+def wants_csv(request: Request, format: str | None) -> bool:
     return format == "csv" if format else request.headers.get("accept", "").startswith("text/csv")
+
+
+async def _wants_csv(
+    request: Request, format: Annotated[Literal["json", "csv"] | None, Query(description=FORMAT_DESCRIPTION)] = None
+) -> bool:
+    return wants_csv(request, format)
 
 
 WantsCsv = Annotated[bool, Depends(_wants_csv)]

@@ -1,6 +1,9 @@
 """`longmix fit`."""
 
+import hashlib
+import sys
 from argparse import Namespace
+from functools import cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -16,9 +19,32 @@ from longmix.tables.read import read_table
 def run(arguments: Namespace) -> None:
     spec = _spec(arguments)
     options = validated(ReadOptions, _given(arguments, ReadOptions))
-    table = read_table(arguments.file.read_bytes(), arguments.file.name, None, options)
+    content = arguments.file.read_bytes()
+    table = read_table(content, arguments.file.name, None, options)
+    if arguments.by is not None:
+        panel = longmix.fit_panel(table, spec, by=arguments.by, progress=_show_progress)
+        print(panel.results().model_dump_json(indent=2) if arguments.json else panel)
+        return
     model = longmix.fit(table, spec)
-    print(model.summary().model_dump_json(indent=2) if arguments.json else model)
+    summary = model.summary()
+    provenance = summary.provenance.model_copy(update={"dataset_sha256": hashlib.sha256(content).hexdigest()})
+    summary = summary.model_copy(update={"provenance": provenance})
+    print(summary.model_dump_json(indent=2) if arguments.json else model)
+    if arguments.report:
+        arguments.report.write_text(model.report(summary), encoding="utf-8")
+
+
+def _show_progress(fraction: float) -> None:
+    """On a terminal, one line that is rewritten. In a log, a line for each tenth."""
+    if sys.stderr.isatty():
+        print(f"\rFitted {fraction:.0%} of the biomarkers", end="\n" if fraction == 1 else "", file=sys.stderr)
+    else:
+        _log_tenth(int(fraction * 10))
+
+
+@cache
+def _log_tenth(tenth: int) -> None:
+    print(f"Fitted {tenth / 10:.0%} of the biomarkers", file=sys.stderr)
 
 
 def _spec(arguments: Namespace) -> Spec:

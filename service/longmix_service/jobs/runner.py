@@ -7,15 +7,12 @@ from contextlib import suppress
 from functools import partial
 from threading import BoundedSemaphore
 
-from longmix_service.children.pool import Children
+from longmix_service.backend import Backend
 from longmix_service.jobs import queue
 from longmix_service.jobs.execute import execute
 from longmix_service.jobs.queue import Lane
-from longmix_service.jobs.signals import Signals
 from longmix_service.problems import DATABASE_ERRORS, Problem, explained
-from longmix_service.settings import Settings
 from longmix_service.store import jobs
-from longmix_service.store.database import Database
 from longmix_service.store.jobs import TaskId
 
 # The quick lane has one process more than `workers`. Only `workers` of its tasks may run longer than this.
@@ -34,12 +31,12 @@ class _Stop(Exception):
 
 
 class Runner:
-    def __init__(self, settings: Settings, database: Database, signals: Signals, children: Children) -> None:
-        self._settings = settings
-        self._database = database
-        self._signals = signals
-        self._children = children
-        self._overruns = BoundedSemaphore(settings.workers)
+    def __init__(self, backend: Backend) -> None:
+        self._settings = backend.settings
+        self._database = backend.database
+        self._signals = backend.signals
+        self._children = backend.children
+        self._overruns = BoundedSemaphore(backend.settings.workers)
         self.active: set[TaskId] = set()
         self.deadline = math.inf
         """When a worker that is shutting down gives its tasks back, by the monotonic clock."""
@@ -86,7 +83,9 @@ class Runner:
 
         self.active.add(task_id)
         try:
-            self._children.run(partial(execute, task_id=task_id), self._settings.job_seconds, supervise)
+            kind = self._children.run(partial(execute, task_id=task_id), self._settings.job_seconds, supervise)
+            if kind == "panel":
+                self._signals.send(Lane.LONG)  # Its first task may have queued its parts.
         except _Stop:
             raise
         except Exception as error:

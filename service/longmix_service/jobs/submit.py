@@ -1,41 +1,70 @@
 """Accepting a job: check it, then store and queue it in one transaction."""
 
+from collections.abc import Callable
+
+import sqlalchemy as sa
+
 from longmix.design.learn import check_columns
+from longmix.errors import InputError
 from longmix.panels.split import check_panel
-from longmix_service.documents import FitOrder, JobKind
+from longmix.schemas.base import Request
+from longmix.tables.table import Table
+from longmix_service.backend import Backend
+from longmix_service.documents import BootstrapOrder, FitOrder, FitRequest, JobKind
 from longmix_service.jobs import queue
 from longmix_service.jobs.queue import Lane
-from longmix_service.store import audit, datasets, jobs
-from longmix_service.store.database import Database
-from longmix_service.store.datasets import PackedDataset
+from longmix_service.store import audit, datasets, jobs, models
 from longmix_service.store.resources import Creation, create, new_id
 
 # The simplest fit of this many rows takes about as long as the quick lane allows.
 QUICK_ROWS = 250_000
 
 
-def submit_fit(
-    database: Database, creation: Creation, order: FitOrder, source: str | PackedDataset, limit: int
-) -> tuple[str, Lane]:
-    """Queue a fit of a stored dataset, given by id, or of rows that came with the request. Returns its id and lane."""
-    project = creation.caller.project
-    dataset = datasets.document(database, project, source) if isinstance(source, str) else source
+def submit_fit(backend: Backend, creation: Creation, request: FitRequest) -> str:
+    order, project = FitOrder(spec=request.spec, by=request.by), creation.caller.project
+    inline = datasets.pack(Table.from_rows(request.data), "inline data") if request.data else None
+    dataset_id = new_id(datasets.PREFIX) if request.dataset_id is None else request.dataset_id
+    dataset = inline or datasets.document(backend.database, project, dataset_id)
     names = [column.name for column in dataset.columns]
     if order.by is None:
         check_columns(names, order.spec)
     else:
         check_panel(names, order.by, order.spec)
+
+    def store_inline(connection: sa.Connection) -> None:
+        if inline:
+            datasets.insert(connection, project, dataset_id, inline, inline=True)
+            audit.record(connection, creation.caller, "create", dataset_id)
+
     kind: JobKind = "fit" if order.by is None else "panel"
     lane = Lane.QUICK if dataset.n_rows <= QUICK_ROWS else Lane.LONG
-    dataset_id = source if isinstance(source, str) else new_id(datasets.PREFIX)
+    return _submit(backend, creation, kind, dataset_id, order, lane, store_inline)
 
-    with database.write() as connection:
 
-        def insert(fit_id: str) -> None:
-            if isinstance(source, PackedDataset):
-                datasets.insert(connection, project, dataset_id, source, inline=True)
-                audit.record(connection, creation.caller, "create", dataset_id)
-            task_id = jobs.insert(connection, fit_id, project, kind, dataset_id, order, limit)
-            queue.enqueue(database, connection, [task_id], lane)
+def submit_bootstrap(backend: Backend, creation: Creation, order: BootstrapOrder) -> str:
+    dataset_id = models.summary(backend.database, creation.caller.project, order.model_id).provenance.dataset_id
+    if dataset_id is None:
+        raise InputError("not_applicable", "This model was declared from known parameters, so it has no data to refit.")
+    return _submit(backend, creation, "bootstrap", dataset_id, order, Lane.LONG)
 
-        return create(connection, creation, "fit", insert), lane
+
+def _submit(
+    backend: Backend,
+    creation: Creation,
+    kind: JobKind,
+    dataset_id: str,
+    order: Request,
+    lane: Lane,
+    first: Callable[[sa.Connection], None] = lambda connection: None,
+) -> str:
+    with backend.database.write() as connection:
+
+        def insert(job_id: str) -> None:
+            first(connection)
+            limit = backend.settings.max_queued_jobs
+            task_id = jobs.insert(connection, job_id, creation.caller.project, kind, dataset_id, order, limit)
+            queue.enqueue(backend.database, connection, [task_id], lane)
+
+        job_id = create(connection, creation, "bootstrap" if kind == "bootstrap" else "fit", insert)
+    backend.signals.send(lane)
+    return job_id

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def running(backend: Backend) -> Iterator[None]:
     """Meanwhile, run tasks. On leaving, they get `shutdown_seconds` to end, and are then left to other workers."""
-    runner = Runner(backend.settings, backend.database, backend.signals, backend.children)
+    runner = Runner(backend)
     with ExitStack() as stack:
         worker_id = stack.enter_context(backend.registered("worker"))
         _launch(backend, worker_id, runner)

@@ -79,8 +79,7 @@ async def join_datasets(
 @router.get("/datasets")
 def list_datasets(call: AggregateReader, limit: Limit = 100, offset: Offset = 0) -> DatasetList:
     """The project's datasets, newest first."""
-    page = datasets.page(call.database, call.project, limit, offset)
-    return DatasetList(total=page.total, datasets=[call.shown(dataset) for dataset in page.datasets])
+    return call.shown(datasets.page(call.database, call.project, limit, offset))
 
 
 @router.get("/datasets/{dataset_id}")

@@ -6,16 +6,16 @@ from typing import Annotated
 from anyio.to_thread import run_sync
 from fastapi import Query, Response
 
-from longmix.tables.table import Table
 from longmix_service.api.calls import AggregateReader, IdempotencyKey, Limit, Offset, Wait, Writer, data_router
-from longmix_service.documents import FIT_KINDS, UNFINISHED, FitDocument, FitList, FitOrder, FitRequest, JobStatus
+from longmix_service.api.jobs import ENDED, accepted, cancel
+from longmix_service.documents import FitDocument, FitList, FitRequest, JobStatus
 from longmix_service.jobs.submit import submit_fit
-from longmix_service.store import datasets, deletion, job_documents, jobs
+from longmix_service.store import deletion, job_documents
 
 router = data_router("fits")
 
 
-@router.post("/fits", status_code=202, responses={200: {"model": FitDocument, "description": "The fit has ended."}})
+@router.post("/fits", status_code=202, responses={200: {"model": FitDocument, **ENDED}})
 async def create_fit(
     call: Writer, request: FitRequest, wait: Wait, response: Response, key: IdempotencyKey = None
 ) -> FitDocument:
@@ -23,23 +23,8 @@ async def create_fit(
 
     With `Prefer: wait=30`, the reply comes as soon as the fit ends and holds the model.
     """
-    service, creation = call.service, await call.creation(key)
-
-    def submit() -> str:
-        source = (
-            datasets.pack(Table.from_rows(request.data), "inline data") if request.data else str(request.dataset_id)
-        )
-        order = FitOrder(spec=request.spec, by=request.by)
-        fit_id, lane = submit_fit(call.database, creation, order, source, service.settings.max_queued_jobs)
-        service.signals.send(lane)
-        return fit_id
-
-    fit_id = await run_sync(submit)
-    fit = await service.await_job(fit_id, partial(job_documents.fit, call.database, call.project, fit_id), wait)
-    response.headers["Location"] = f"/v1/fits/{fit_id}"
-    if fit.status not in UNFINISHED and wait:
-        response.status_code = 200
-    return fit
+    fit_id = await run_sync(submit_fit, call.service.backend, await call.creation(key), request)
+    return await accepted(call, response, "fits", fit_id, job_documents.fit, wait)
 
 
 @router.get("/fits")
@@ -51,8 +36,7 @@ def list_fits(
     offset: Offset = 0,
 ) -> FitList:
     """The project's fits, newest first."""
-    page = job_documents.fit_page(call.database, call.project, dataset_id, status, limit, offset)
-    return FitList(total=page.total, fits=[call.shown(fit) for fit in page.fits])
+    return call.shown(job_documents.fit_page(call.database, call.project, dataset_id, status, limit, offset))
 
 
 @router.get("/fits/{fit_id}")
@@ -65,13 +49,14 @@ async def get_fit(call: AggregateReader, fit_id: str, wait: Wait) -> FitDocument
 @router.post("/fits/{fit_id}/cancel")
 def cancel_fit(call: Writer, fit_id: str) -> FitDocument:
     """Stop a queued or running fit. One that has ended stays as it is."""
-    jobs.cancel(call.database, call.caller, fit_id, FIT_KINDS, "fit")
-    call.service.signals.send(fit_id)
+    cancel(call, fit_id, "fit")
     return job_documents.fit(call.database, call.project, fit_id)
 
 
 @router.delete("/fits/{fit_id}", status_code=204)
-def delete_fit(call: Writer, fit_id: str) -> None:
-    """Delete a fit, stopping it if need be. Its models stay."""
+def delete_fit(
+    call: Writer, fit_id: str, cascade: Annotated[bool, Query(description="Also delete its models.")] = False
+) -> None:
+    """Delete a fit, stopping it if need be. Its models stay unless `cascade` is true."""
     with call.service.deleting() as connection:
-        deletion.delete_job(connection, call.caller, fit_id, FIT_KINDS, "fit")
+        deletion.delete_job(connection, call.caller, fit_id, "fit", with_models=cascade)

@@ -38,13 +38,13 @@ def list_models(
     offset: Offset = 0,
 ) -> ModelList:
     """The project's models, newest first."""
-    return models.page(call.database, call.project, dataset_id, limit, offset)
+    return call.shown(models.page(call.database, call.project, dataset_id, limit, offset))
 
 
 @router.get("/models/{model_id}", response_model=ModelSummary, responses=CSV_REPLY)
 def get_model(call: AggregateReader, model_id: ModelId, as_csv: WantsCsv) -> Response:
     """The model in words, its estimates, and whether it can be trusted. As CSV, its fixed effects."""
-    summary = models.summary(call.database, call.project, model_id)
+    summary = call.shown(models.summary(call.database, call.project, model_id))
     return serialised(summary, itemgetter("fixed_effects") if as_csv else None).response()
 
 

@@ -1,6 +1,7 @@
 """Datasets: a document, and the table as Parquet."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -75,13 +76,17 @@ def document(database: Database, project: str, dataset_id: str) -> DatasetDocume
     return DatasetDocument.model_validate_json(row.document)
 
 
-def load(database: Database, project: str, dataset_id: str) -> tuple[DatasetDocument, Table]:
+def load(
+    database: Database, project: str, dataset_id: str, choose: Callable[[list[str]], list[str]] = list
+) -> tuple[DatasetDocument, Table]:
+    """`choose` picks the columns to read from the names of all."""
     query = sa.select(datasets.c.document, dataset_contents.c.parquet).where(
         owned(datasets, project, dataset_id), dataset_contents.c.dataset_id == datasets.c.id
     )
     with database.read() as connection:
         row = one(connection, query, "dataset")
-    return DatasetDocument.model_validate_json(row.document), Table.from_parquet(row.parquet)
+    dataset = DatasetDocument.model_validate_json(row.document)
+    return dataset, Table.from_parquet(row.parquet, choose([column.name for column in dataset.columns]))
 
 
 def page(database: Database, project: str, limit: int | None, offset: int) -> DatasetList:

@@ -1,13 +1,15 @@
 """Deleting datasets, jobs and models. Foreign keys carry a deletion on to everything that holds the same rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
 from longmix_service.callers import Caller
-from longmix_service.documents import UNFINISHED, JobKind
+from longmix_service.documents import KINDS_NAMED, UNFINISHED, JobName
 from longmix_service.problems import ProblemError
 from longmix_service.store import audit, processes
+from longmix_service.store.jobs import cancel
 from longmix_service.store.resources import one, owned
 from longmix_service.store.tables import datasets, jobs, models
 
@@ -23,29 +25,29 @@ def delete_dataset(connection: sa.Connection, caller: Caller, dataset_id: str, c
     processes.invalidate_caches(connection)
 
 
-def delete_job(connection: sa.Connection, caller: Caller, job_id: str, kinds: Sequence[JobKind], noun: str) -> None:
-    """A running job stops. Its models stay."""
-    _delete(connection, caller, jobs, job_id, noun, jobs.c.kind.in_(kinds))
+def delete_job(connection: sa.Connection, caller: Caller, job_id: str, name: JobName, with_models: bool) -> None:
+    """A job that has not ended is cancelled first."""
+    chosen = owned(jobs, caller.project, job_id) & jobs.c.kind.in_(KINDS_NAMED[name])
+    with _removing(connection, caller, jobs, chosen, name):
+        cancel(connection, caller, job_id, name)
+        if with_models and connection.execute(models.delete().where(models.c.fit_id == job_id)).rowcount:
+            processes.invalidate_caches(connection)
 
 
 def delete_model(connection: sa.Connection, caller: Caller, model_id: str) -> None:
-    _delete(connection, caller, models, model_id, "model")
-    processes.invalidate_caches(connection)
+    with _removing(connection, caller, models, owned(models, caller.project, model_id), "model"):
+        processes.invalidate_caches(connection)
 
 
-def _delete(
-    connection: sa.Connection,
-    caller: Caller,
-    table: sa.Table,
-    resource_id: str,
-    noun: str,
-    *more: sa.ColumnElement[bool],
-) -> None:
-    """Rows that came inside a fit request go with the last thing that uses them."""
-    conditions = (owned(table, caller.project, resource_id), *more)
-    dataset_id = one(connection, sa.select(table.c.dataset_id).where(*conditions), noun).dataset_id
+@contextmanager
+def _removing(
+    connection: sa.Connection, caller: Caller, table: sa.Table, chosen: sa.ColumnElement[bool], noun: str
+) -> Iterator[None]:
+    """Delete a row after what is inside. Rows that came in a fit request go with the last thing that uses them."""
+    resource_id, dataset_id = one(connection, sa.select(table.c.id, table.c.dataset_id).where(chosen), noun)
     inline = connection.scalar(sa.select(datasets.c.inline).where(datasets.c.id == dataset_id).with_for_update())
-    connection.execute(table.delete().where(*conditions))
+    yield
+    connection.execute(table.delete().where(chosen))
     audit.record(connection, caller, "delete", resource_id)
     if inline and not _dependants(connection, dataset_id, None):
         connection.execute(datasets.delete().where(datasets.c.id == dataset_id))

@@ -4,15 +4,27 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from longmix.schemas.inference import Bootstrap
 from longmix.schemas.summary import ModelSummary
-from longmix_service.documents import FIT_KINDS, FitDocument, FitList, FitOrder, JobDocument, JobStatus
+from longmix_service.documents import (
+    KINDS_NAMED,
+    BootstrapDocument,
+    BootstrapList,
+    BootstrapOrder,
+    FitDocument,
+    FitList,
+    FitOrder,
+    JobDocument,
+    JobStatus,
+)
 from longmix_service.problems import Problem
 from longmix_service.store.database import Database
 from longmix_service.store.resources import Record, newest_first, one, owned
 from longmix_service.store.tables import jobs, models
 
 _MODEL = sa.select(models.c.document).where(models.c.fit_id == jobs.c.id, jobs.c.kind == "fit").scalar_subquery()
-_FITS = sa.select(jobs, _MODEL.label("model")).where(jobs.c.kind.in_(FIT_KINDS))
+_FITS = sa.select(jobs, _MODEL.label("model")).where(jobs.c.kind.in_(KINDS_NAMED["fit"]))
+_BOOTSTRAPS = jobs.select().where(jobs.c.kind == "bootstrap")
 
 
 def fit(database: Database, project: str, fit_id: str) -> FitDocument:
@@ -28,6 +40,23 @@ def fit_page(
     with database.read() as connection:
         rows, total = newest_first(connection, jobs, query, limit, offset)
     return FitList(total=total, fits=[_fit(row) for row in rows])
+
+
+def bootstrap(database: Database, project: str, bootstrap_id: str) -> BootstrapDocument:
+    with database.read() as connection:
+        return _bootstrap(one(connection, _BOOTSTRAPS.where(owned(jobs, project, bootstrap_id)), "bootstrap"))
+
+
+def bootstrap_page(database: Database, project: str, limit: int, offset: int) -> BootstrapList:
+    with database.read() as connection:
+        rows, total = newest_first(connection, jobs, _BOOTSTRAPS.where(jobs.c.project == project), limit, offset)
+    return BootstrapList(total=total, bootstraps=[_bootstrap(row) for row in rows])
+
+
+def _bootstrap(row: Record) -> BootstrapDocument:
+    order = BootstrapOrder.model_validate_json(row.request)
+    result = Bootstrap.model_validate_json(row.result) if row.result else None
+    return BootstrapDocument(**_job_fields(row), model_id=order.model_id, request=order.request, result=result)
 
 
 def _job_fields(row: Record) -> dict[str, Any]:

@@ -13,12 +13,12 @@ import sqlalchemy as sa
 from longmix.schemas.base import Request
 from longmix_service import logs
 from longmix_service.callers import Caller
-from longmix_service.documents import UNFINISHED, JobKind
+from longmix_service.documents import KINDS_NAMED, UNFINISHED, JobKind, JobName
 from longmix_service.problems import Problem, ProblemError
-from longmix_service.store import audit, datasets
+from longmix_service.store import audit, datasets, processes
 from longmix_service.store.database import Database, upsert
 from longmix_service.store.resources import one, owned
-from longmix_service.store.tables import job_totals, jobs, now, tasks
+from longmix_service.store.tables import job_totals, jobs, models, now, tasks
 
 # Upper edges of the histogram of running times.
 BUCKET_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
@@ -44,7 +44,7 @@ class Task:
     dataset_id: str
     request: str
     request_id: str | None
-    payload: bytes | None
+    payload: str | None
     share: float
     attempts: int
 
@@ -67,10 +67,10 @@ def insert(
     return TaskId(job_id, 0)
 
 
-def add_parts(connection: sa.Connection, job_id: str, payloads: Sequence[bytes], share: float) -> list[TaskId]:
-    """Follow a job's first task with further ones, which divide `share` of its progress among them."""
+def add_parts(connection: sa.Connection, job_id: str, payloads: Sequence[str]) -> list[TaskId]:
+    """Follow a job's first task with further ones, which share its progress equally."""
     rows = [
-        {"job_id": job_id, "part": part, "share": share / len(payloads), "payload": payload}
+        {"job_id": job_id, "part": part, "share": 1 / len(payloads), "payload": payload}
         for part, payload in enumerate(payloads, start=1)
     ]
     connection.execute(tasks.insert(), rows)
@@ -109,11 +109,9 @@ def is_wanted(database: Database, task_id: TaskId) -> bool:
         return connection.execute(sa.select(tasks.c.part).where(task_id.row)).first() is not None
 
 
-def report_progress(database: Database, job_id: str, fraction: float) -> None:
+def report_progress(database: Database, task: Task, fraction: float) -> None:
     with database.write() as connection:
-        connection.execute(
-            jobs.update().where(_unfinished(job_id), jobs.c.progress < fraction).values(progress=fraction)
-        )
+        _advance(connection, task.id.job_id, task.share * fraction)
 
 
 def finish(database: Database, task: Task, store: Callable[[sa.Connection], object]) -> None:
@@ -124,11 +122,8 @@ def finish(database: Database, task: Task, store: Callable[[sa.Connection], obje
         if not _take(connection, task.id):
             return
         store(connection)
-        remaining = connection.scalar(sa.select(sa.func.sum(tasks.c.share)).where(tasks.c.job_id == job_id))
-        if remaining is None:
+        if not _advance(connection, job_id, 0):
             _end(connection, job_id, "succeeded")
-        else:
-            connection.execute(jobs.update().where(jobs.c.id == job_id).values(progress=max(1 - remaining, 0)))
 
 
 def store_result(connection: sa.Connection, job_id: str, result: str) -> None:
@@ -141,17 +136,27 @@ def fail(database: Database, task_id: TaskId, problem: Problem) -> None:
             _end(connection, task_id.job_id, "failed", problem)
 
 
-def cancel(database: Database, caller: Caller, job_id: str, kinds: Sequence[JobKind], noun: str) -> None:
+def cancel(connection: sa.Connection, caller: Caller, job_id: str, name: JobName) -> None:
     """End a job that has not ended. Its worker sees that the task is gone, and stops."""
-    query = sa.select(jobs.c.status).where(owned(jobs, caller.project, job_id), jobs.c.kind.in_(kinds))
-    with database.write() as connection:
-        if one(connection, query.with_for_update(), noun).status in UNFINISHED:
-            _end(connection, job_id, "cancelled")
-            audit.record(connection, caller, "cancel", job_id)
+    query = sa.select(jobs.c.status).where(owned(jobs, caller.project, job_id), jobs.c.kind.in_(KINDS_NAMED[name]))
+    if one(connection, query.with_for_update(), name).status in UNFINISHED:
+        _end(connection, job_id, "cancelled")
+        audit.record(connection, caller, "cancel", job_id)
 
 
 def _unfinished(job_id: str) -> sa.ColumnElement[bool]:
     return (jobs.c.id == job_id) & jobs.c.status.in_(UNFINISHED)
+
+
+def _advance(connection: sa.Connection, job_id: str, under_way: float) -> bool:
+    """Raise a job's progress to the share of its ended tasks plus `under_way`. False if it has no tasks left."""
+    remaining = connection.scalar(sa.select(sa.func.sum(tasks.c.share)).where(tasks.c.job_id == job_id))
+    if remaining is not None:
+        progress = min(1 - remaining + under_way, 1)
+        connection.execute(
+            jobs.update().where(_unfinished(job_id), jobs.c.progress < progress).values(progress=progress)
+        )
+    return remaining is not None
 
 
 def _take(connection: sa.Connection, task_id: TaskId) -> bool:
@@ -171,6 +176,9 @@ def _end(connection: sa.Connection, job_id: str, status: str, problem: Problem |
     kind, started_at, finished_at = connection.execute(ending).one()
     if status != "succeeded":
         connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
+        # The parts of a panel that were done are of no use without the rest.
+        if connection.execute(models.delete().where(models.c.fit_id == job_id)).rowcount:
+            processes.invalidate_caches(connection)
     _count(
         connection,
         kind,

@@ -110,7 +110,7 @@ tasks = sa.Table(
     sa.Column("part", sa.Integer, primary_key=True),
     _required("share", sa.Double),
     _required("attempts", sa.Integer, default=0),
-    sa.Column("payload", sa.LargeBinary),
+    sa.Column("payload", Text),
 )
 
 job_totals = sa.Table(
