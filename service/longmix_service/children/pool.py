@@ -48,7 +48,8 @@ class _Child:
         """SIGKILL, because a process inside LAPACK does not see Pebble's SIGTERM."""
         self.pool.stop()  # type: ignore[no-untyped-call]
         with suppress(psutil.NoSuchProcess):
-            self.process.kill()
+            for process in (*self.process.children(), self.process):  # Some file readers are processes of their own.
+                process.kill()
         Thread(target=self.pool.join, daemon=True).start()
 
 

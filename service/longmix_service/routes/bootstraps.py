@@ -28,7 +28,7 @@ async def create_bootstrap(
     response: Response,
     key: IdempotencyKey = None,
 ) -> BootstrapDocument:
-    """Queue a seeded bootstrap: intervals for the variance components and the ICC, or a test `against` a smaller model."""
+    """Queue a seeded bootstrap: intervals for variance components and ICC, or a test `against` a smaller model."""
     order = BootstrapOrder(model_id=model_id, request=request)
     job_id = await run_sync(submit_bootstrap, call.service.backend, await call.creation(key), order)
     return await accepted(call, response, "bootstraps", job_id, job_documents.bootstrap, wait)

@@ -9,6 +9,7 @@ from fastapi import Query, Request, Response
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from longmix.schemas.dataset import ReadOptions
 from longmix.tables.join import join
 from longmix.tables.read import read_table
 from longmix.tables.reshape import to_long
@@ -52,7 +53,7 @@ async def upload_dataset(
         content=content,
         name=options.name or file_name,
         media_type=media_type,
-        options=options,
+        options=ReadOptions(**options.model_dump(exclude={"name"})),
         max_bytes=call.service.settings.max_upload_size,
     )
     return _located(response, await call.service.compute(work))
@@ -63,7 +64,7 @@ async def reshape_dataset(
     call: Writer, dataset_id: DatasetId, order: ReshapeOrder, response: Response, key: IdempotencyKey = None
 ) -> DatasetDocument:
     """Make a long dataset from a wide one, which has a column per visit or per biomarker."""
-    work = partial(_store_reshaped, creation=await call.creation(key), dataset_id=dataset_id, order=order)
+    work = partial(_store_reshaped, await call.creation(key), dataset_id, order, call.service.settings.max_upload_size)
     return _located(response, await call.service.compute(work))
 
 
@@ -72,7 +73,7 @@ async def join_datasets(
     call: Writer, dataset_id: DatasetId, order: JoinOrder, response: Response, key: IdempotencyKey = None
 ) -> DatasetDocument:
     """Make a dataset that adds the columns of a subject-level table to this one's rows."""
-    work = partial(_store_joined, creation=await call.creation(key), dataset_id=dataset_id, order=order)
+    work = partial(_store_joined, await call.creation(key), dataset_id, order, call.service.settings.max_upload_size)
     return _located(response, await call.service.compute(work))
 
 
@@ -131,7 +132,7 @@ def _store_upload(
     content: bytes,
     name: str | None,
     media_type: str | None,
-    options: UploadOptions,
+    options: ReadOptions,
     max_bytes: int,
 ) -> DatasetDocument:
     with ThreadPoolExecutor(1) as beside:
@@ -140,18 +141,22 @@ def _store_upload(
     return datasets.store(database, creation, datasets.pack(table, name or "upload", digest.result().hexdigest()))
 
 
-def _store_reshaped(database: Database, creation: Creation, dataset_id: str, order: ReshapeOrder) -> DatasetDocument:
+def _store_reshaped(
+    creation: Creation, dataset_id: str, order: ReshapeOrder, max_bytes: int, database: Database
+) -> DatasetDocument:
     wide, table = datasets.load(database, creation.caller.project, dataset_id)
     source = Source(dataset_id=dataset_id, reshape=order)
-    packed = datasets.pack(to_long(table, order), order.name or f"{wide.name}, long", source=source)
+    packed = datasets.pack(to_long(table, order, max_bytes), order.name or f"{wide.name}, long", source=source)
     return datasets.store(database, creation, packed)
 
 
-def _store_joined(database: Database, creation: Creation, dataset_id: str, order: JoinOrder) -> DatasetDocument:
+def _store_joined(
+    creation: Creation, dataset_id: str, order: JoinOrder, max_bytes: int, database: Database
+) -> DatasetDocument:
     left, left_table = datasets.load(database, creation.caller.project, dataset_id)
     right, right_table = datasets.load(database, creation.caller.project, order.dataset_id)
     source = Source(dataset_id=dataset_id, join=order)
     packed = datasets.pack(
-        join(left_table, right_table, order), order.name or f"{left.name} + {right.name}", source=source
+        join(left_table, right_table, order, max_bytes), order.name or f"{left.name} + {right.name}", source=source
     )
     return datasets.store(database, creation, packed)
