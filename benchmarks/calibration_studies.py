@@ -168,7 +168,7 @@ FAULTS = {
     "Emax fitted as `linear`": Fault("curvature", curve("linear")),
     "Quadratic in time, Poisson": Fault("curvature", replace(POISSON, mean=bend(0.015, 1, 0.1))),
     "Quadratic in time, binomial": Fault("curvature", replace(BINOMIAL, mean=bend(0.07, -1, 0.1))),
-    "Quadratic in time, GEE": Fault("curvature", Study(GEE, mean=bend(0.03))),
+    "Quadratic in time, GEE, 0.2 marginal SD": Fault("curvature", Study(GEE, mean=bend(0.07))),
     "SD doubles over time": Fault("spread", Study(error_sd=lambda rows: 0.7 + 0.7 * rows.t / LAST_TIME)),
     "SD 1.5 times as large in one arm": Fault(
         "spread", Study({"formula": f"{SLOPES} + arm"}, error_sd=lambda rows: np.where(rows.arm == "B", 1.5, 1))

@@ -105,6 +105,14 @@ class CovarianceScores:
         df = (n_rows - taken) ** 2 / square_trace - len(model.basis.rows) if square_trace > 0 else 0
         return CovarianceScores(model, overlap, root, root.T @ scores, df)
 
+    def gain(self, conditional: Floats) -> float:
+        """Twice the log-likelihood that one scoring step in D would add, if these were the conditional residuals."""
+        model = self.model
+        rescaled = conditional * np.sqrt(model.variances.sum() / (conditional @ conditional))
+        effects = model.products(rescaled[None], model.loadings)[0]
+        of_effects = (effects @ effects.T - model.effects[1].sum(axis=2))[np.triu_indices(len(effects))]
+        return float(np.square(of_effects @ self.root[1:]).sum() / 2)
+
     def test(self, pattern: Pattern) -> Score | None:
         """None if the model's own variance parameters can mimic B."""
         model, solved = self.model, self.model.solved_loadings

@@ -118,7 +118,7 @@ class Examination:
         held = [np.ones(design.n_rows)]
         if state.groups:
             held.append(state.groups.at_rows(design, state.groups.estimate))
-        return best_power(self.errors, self.residuals.observed, transformation, np.array(held))
+        return best_power(self.scores, self.residuals.observed, transformation, np.array(held))
 
     @property
     def rescalings(self) -> list[Suggestion]:

@@ -29,22 +29,23 @@ def two_sided(deviate: float) -> float:
     return float(2 * ndtr(-abs(deviate)))
 
 
-def shape(values: Floats) -> tuple[Moment, Moment]:
-    """Skewness (D'Agostino 1970) and excess kurtosis (Anscombe and Glynn 1983)."""
+def shape(values: Floats, purity: float = 1) -> tuple[Moment, Moment]:
+    """Skewness (D'Agostino 1970) and excess kurtosis (Anscombe and Glynn 1983).
+
+    Where only the share `purity` of each value's variance is its own, mixing has drawn both towards zero. The
+    estimates allow for that; the tests need not.
+    """
     n, centred = len(values), values - values.mean()
     squares = centred * centred
     variance = squares.mean() or math.inf
     skewness, excess = squares @ centred / n / variance**1.5, squares @ squares / n / variance**2 - 3
+    deviates = _skewness_deviate(skewness, n), _kurtosis_deviate(excess + 3, n)
+    skewness, excess = skewness / purity**1.5, max(excess / purity**2, -2)
     skewed = f"are skewed to the {'right' if skewness > 0 else 'left'} (skewness {skewness:.2f})"
-    tailed = f"have {'heavier' if excess > 0 else 'lighter'} tails than a normal distribution"
+    tailed = f"have {'heavy' if excess > 0 else 'light'} tails (excess kurtosis {excess:.2f})"
     return (
-        Moment(skewness, _skewness_deviate(skewness, n), abs(skewness) > NOTABLE_SKEWNESS, skewed),
-        Moment(
-            excess,
-            _kurtosis_deviate(excess + 3, n),
-            abs(excess) > NOTABLE_KURTOSIS,
-            f"{tailed} (excess kurtosis {excess:.2f})",
-        ),
+        Moment(skewness, deviates[0], abs(skewness) > NOTABLE_SKEWNESS, skewed),
+        Moment(excess, deviates[1], abs(excess) > NOTABLE_KURTOSIS, tailed),
     )
 
 

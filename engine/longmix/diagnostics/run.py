@@ -65,8 +65,8 @@ class Trials:
 
     def sifted(self, checker: Checker, check: Check) -> Check:
         """With the first suggestion that ends the concern or, failing that, those that can be fitted."""
-        kept = []
-        for suggestion in [own for own in check.suggestions if own.spec != self._exam.spec][:MOST_SUGGESTIONS]:
+        kept, distinct = [], {own.spec.model_dump_json(): own for own in check.suggestions}
+        for suggestion in [own for own in distinct.values() if own.spec != self._exam.spec][:MOST_SUGGESTIONS]:
             if self._exam.design.n_rows > MOST_ROWS_TO_TRY:
                 kept.append(suggestion)
             elif refitted := self._refitted(suggestion.spec):

@@ -11,8 +11,8 @@ from longmix.schemas.diagnostics import Check, Suggestion
 from longmix.schemas.summary import RandomEffects
 
 NAME = "boundary"
-# A variance less than this many standard errors from zero would be zero in about a third of repeated studies.
-NEAR = 0.5
+# A variance less than this many standard errors from zero would be zero in a fifth of repeated studies or more.
+NEAR = 0.85
 # The smallest eigenvalue of a correlation matrix that was fitted as singular is rounding error, far below this.
 SINGULAR = 1e-8
 

@@ -1,8 +1,10 @@
 """Does the mean bend over time, exposure or a covariate in a way that the model misses?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from longmix.diagnostics.axes import bases_in
+from longmix.diagnostics.bends import Spline
 from longmix.diagnostics.edits import suggest, with_variable
 from longmix.diagnostics.evidence import not_applicable, verdict
 from longmix.diagnostics.examination import Examination
@@ -11,6 +13,7 @@ from longmix.schemas.diagnostics import Check, Suggestion
 from longmix.schemas.spec import CurveName, ExposureResponseSpec
 
 NAME = "curvature"
+FURTHER_DF = (2, 5)
 RICHER_CURVES: dict[CurveName, tuple[CurveName, ...]] = {
     "linear": ("emax", "sigmoid_emax"),
     "log_linear": ("emax", "sigmoid_emax"),
@@ -34,18 +37,26 @@ def check(exam: Examination) -> Check:
 
 
 def _suggestions(exam: Examination) -> Iterator[Suggestion]:
-    spec, formula = exam.spec, exam.spec.formula
+    spec = exam.spec
     if spec.exposure_response is not None:
         for description, curve in _other_curves(exam, spec.exposure_response):
             yield suggest(description, spec, exposure_response=curve)
     # A spline in the exposure would compete with the curve.
     splines = [spline for spline in exam.bends.cures if spline.axis.role != "exposure"]
+    if splines:
+        yield _with_splines(exam, splines)
+    yield from exam.rescalings
+    # Once the bend no longer inflates the residual variance, finer detail may show.
+    for further in FURTHER_DF if splines else ():
+        yield _with_splines(exam, [replace(spline, df=spline.df + further) for spline in splines])
+
+
+def _with_splines(exam: Examination, splines: Sequence[Spline]) -> Suggestion:
+    formula = exam.spec.formula
     for spline in splines:
         replaced = {spline.axis.text, *(call.text for call in bases_in(exam.fitted, spline.axis.text))}
         formula = with_variable(formula, replaced, spline.text)
-    if splines:
-        yield suggest(f"Let the mean bend, with {' and '.join(own.text for own in splines)}.", spec, formula=formula)
-    yield from exam.rescalings
+    return suggest(f"Let the mean bend, with {' and '.join(own.text for own in splines)}.", exam.spec, formula=formula)
 
 
 def _other_curves(exam: Examination, curve: ExposureResponseSpec) -> Iterator[tuple[str, ExposureResponseSpec]]:

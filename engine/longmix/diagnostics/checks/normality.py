@@ -10,6 +10,8 @@ from longmix.schemas.diagnostics import Check
 NAME = "normality"
 # Up to this many outliers are better looked at one by one than blamed on the distribution.
 FEW_OUTLIERS = 3
+# Below this, a conditional residual says too little about its own error for the correction to be trusted.
+LEAST_PURITY = 0.6
 
 
 def check(exam: Examination) -> Check:
@@ -20,8 +22,8 @@ def check(exam: Examination) -> Check:
     # The normalised residuals are independent, so their test is exact, but they hold the random effects too. The
     # conditional ones are nearly free of those. A concern needs both.
     own, normalised = exam.levelled[exam.errors.informative], exam.residuals.normalised
-    tests = []
-    for moment, exact in zip(shape(own), shape(normalised), strict=True):
+    purity, tests = max(exam.errors.variances[exam.errors.informative].mean(), LEAST_PURITY), []
+    for moment, exact in zip(shape(own, purity), shape(normalised), strict=True):
         deviate = min(moment.deviate, exact.deviate, key=abs)
         tests.append(Departure(moment.words, deviate, two_sided(deviate), moment.value, moment.notable))
     worst = ranked(tests)[0]

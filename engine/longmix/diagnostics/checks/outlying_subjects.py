@@ -61,6 +61,9 @@ def _in_scatter(exam: Examination) -> Iterator[Departure[Outlying]]:
     """An F test of each subject's residual variance against that of all the others."""
     model = exam.errors
     squares, df = model.sums(exam.levelled**2 * model.variances), model.sums(model.variances)
+    # One outlying row is the business of another check.
+    owners = exam.design.owner[exam.outliers]
+    squares[owners], df[owners] = (squares[owners] - exam.levelled[exam.outliers] ** 2).clip(0), df[owners] - 1
     rest, rest_df = squares.sum() - squares, df.sum() - df
     subjects = np.flatnonzero((df > 1) & (rest > 0))
     if len(subjects) < FEWEST_SUBJECTS:
