@@ -29,8 +29,9 @@ def expectation_points(n_effects: int) -> int:
     return EXPECTATION_POINTS[min(n_effects, len(EXPECTATION_POINTS) - 1)]
 
 
-def prior_nodes(n_effects: int, points: int) -> tuple[Floats, Floats]:
+def prior_nodes(n_effects: int) -> tuple[Floats, Floats]:
     """(effects, K) standard normal nodes and their (K,) weights."""
+    points = expectation_points(n_effects)
     nodes, weights = roots_hermitenorm(points)
     index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
     return nodes[index], (weights / weights.sum())[index].prod(axis=0)
@@ -63,6 +64,10 @@ class Paths:
     @cached_property
     def additive_loadings(self) -> Floats:
         return np.asarray(self.parameters.factor.T @ self.design.random.T)
+
+    @property
+    def n_effects(self) -> int:
+        return len(self.parameters.spreads) + len(self.parameters.factor)
 
     def at(self, effects: Floats) -> Floats:
         """(K, n) for (d + q, K, N) effects."""

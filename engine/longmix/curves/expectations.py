@@ -1,14 +1,22 @@
 """Means and moments of trajectories over the distribution of their effects."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from longmix.arrays import Floats, Integers
-from longmix.curves.conditional import Conditional, Paths, Tangent, expectation_points, prior_nodes
+from longmix.curves.conditional import Conditional, Paths, Tangent, prior_nodes
 from longmix.curves.curve import Mean
+from longmix.curves.individual import at_rows
+from longmix.design.record import Design
+from longmix.fitted.state import Band
 from longmix.generalized.predictive import Skewed
+
+Nearby: TypeAlias = Callable[[Floats], Floats]
+"""From the known subjects' effects at K nodes to the (K, n) residuals that their rows then imply at the new ones."""
 
 # Rows × nodes at a time.
 RUN_CELLS = 100_000
@@ -22,7 +30,7 @@ def node_runs(n_nodes: int, n_rows: int) -> Iterator[slice]:
 def prior_means(paths: Paths) -> Iterator[tuple[Floats, Mean]]:
     """Over the curve's effects, in runs of K nodes: (K, 1) weights, and the mean with its derivatives."""
     spreads = paths.parameters.spreads
-    nodes, weights = prior_nodes(len(spreads), expectation_points(len(spreads)))
+    nodes, weights = prior_nodes(len(spreads))
     for run in node_runs(len(weights), paths.design.n_rows):
         yield (
             weights[run, None],
@@ -32,15 +40,23 @@ def prior_means(paths: Paths) -> Iterator[tuple[Floats, Mean]]:
 
 @dataclass(frozen=True)
 class Forecast:
-    """Some rows' trajectories at the most likely effects, and their distribution."""
+    """Some rows' values at the most likely effects, and the first three moments of their distribution."""
 
     estimate: Floats
-    spread: Skewed
+    mean: Floats
+    variance: Floats
+    third: Floats
+
+    def band(self, quantile: Floats) -> Band:
+        return Skewed.of(self.mean, self.variance, self.third).band(self.estimate, quantile)
 
 
 @dataclass(frozen=True)
 class Forecaster:
-    """Each row to predict has a subject in `known`, or -1 for the prior."""
+    """Each row to predict has a subject in `known`, or -1 for the prior.
+
+    The uncertainty of the effects comes from quadrature. That of the coefficients is Henderson's, along the tangent.
+    """
 
     paths: Paths
     known: Conditional | None
@@ -52,61 +68,60 @@ class Forecaster:
         subject = self.subject[self.paths.design.starts[:-1]]
         return np.where(subject >= 0, values[..., subject], otherwise)
 
+    @cached_property
     def tangent(self) -> Tangent:
-        if self.known is not None:
-            return self.paths.tangent(self._of_subjects(self.known.effects, 0))
-        return self.paths.tangent(np.zeros((len(self.paths.parameters.spreads) + len(self.paths.additive_loadings), 1)))
+        prior = np.zeros((self.paths.n_effects, 1))
+        return self.paths.tangent(self._of_subjects(self.known.effects, prior) if self.known else prior)
 
-    def _nearby(self, rows: Floats) -> tuple[Floats, Floats]:
-        assert self.known is not None
-        return self.paths.parameters.residual.interpolate(self.known.design, rows, self.paths.design, self.subject)
+    @cached_property
+    def latent(self) -> Forecast:
+        return self._forecast(self.tangent, None)
 
-    def _nodes(self, correlated: bool) -> Iterator[tuple[Floats, Floats]]:
-        """In runs of K nodes: (K, n) weights and trajectories, with the effects that need no nodes at their mean."""
-        paths, known, sizes = self.paths, self.known, self.paths.design.sizes
+    def observed(self, weighted: Design) -> Forecast:
+        """Of a further measurement. `weighted` is the design with its variance covariate filled in."""
+        known, residual, tangent = self.known, self.paths.parameters.residual, self.tangent
+        if known is None or not len(residual.theta):
+            return replace(self.latent, variance=self.latent.variance + residual.variances(weighted))
+        # Nearby residuals shift the mean, and change how it depends on the coefficients and the effects.
+        interpolate = partial(residual.interpolate, known.design, new=weighted, subject=self.subject)
+        shift, left = interpolate((known.design.response - known.latent)[None])
+        shifted = Tangent(
+            tangent.value + shift[0],
+            tangent.gradient - interpolate(known.tangent.gradient.T)[0].T,
+            tangent.loadings - interpolate(known.tangent.loadings)[0],
+        )
+        forecast = self._forecast(shifted, lambda own: interpolate(known.design.response - known.paths.at(own))[0])
+        return replace(forecast, variance=forecast.variance + left)
+
+    def _forecast(self, tangent: Tangent, nearby: Nearby | None) -> Forecast:
+        moments = np.zeros((3, len(tangent.value)))
+        for weights, values in self._nodes(nearby):
+            moments += (weights * np.cumprod([values - tangent.value] * 3, axis=0)).sum(axis=1)
+        first, second, third = moments
+        variance = np.maximum(second - first**2, 0) + self._normal_variance(tangent)
+        return Forecast(tangent.value, tangent.value + first, variance, third - 3 * first * second + 2 * first**3)
+
+    def _nodes(self, nearby: Nearby | None) -> Iterator[tuple[Floats, Floats]]:
+        """In runs of K nodes: (K, n) weights and values, with the effects that need no nodes at their mean."""
+        paths, known = self.paths, self.known
         n_effects = known.density.n_effects if known else len(paths.parameters.spreads)
-        nodes, weights = prior_nodes(n_effects, expectation_points(n_effects))
-        padded = np.zeros((len(paths.parameters.spreads) + len(paths.additive_loadings), len(weights), 1))
-        padded[:n_effects, :, 0] = nodes
+        nodes, weights = prior_nodes(n_effects)
+        prior = np.pad(nodes, ((0, paths.n_effects - n_effects), (0, 0)))[..., None]
         for run in node_runs(len(weights), max(paths.design.n_rows, known.design.n_rows if known else 0)):
             if known is None:
-                yield weights[run, None], paths.at(padded[:, run])
+                yield weights[run, None], paths.at(prior[:, run])
                 continue
             own = known.completed(known.nodes[0][:, run])
-            values = paths.at(self._of_subjects(own, padded[:, run]))
-            if correlated:
-                values += self._nearby(known.design.response - known.paths.at(own))[0]
-            yield self._of_subjects(known.nodes[1][run], weights[run, None]).repeat(sizes, axis=1), values
+            values = paths.at(self._of_subjects(own, prior[:, run])) + (nearby(own) if nearby else 0)
+            yield at_rows(paths.design, self._of_subjects(known.nodes[1][run], weights[run, None])), values
 
-    def forecast(self, tangent: Tangent, measurement: bool) -> Forecast:
-        """Of the latent trajectory, or of a further measurement.
-
-        The effects' own uncertainty comes from quadrature. That of the coefficients is Henderson's, along the tangent.
-        """
-        known, residual = self.known, self.paths.parameters.residual
-        estimate, errors, loadings = tangent.value, tangent.gradient @ self.coefficient_root, tangent.loadings
-        variance = residual.variances(self.paths.design) if measurement else np.zeros(len(estimate))
-        correlated = measurement and known is not None and len(residual.theta) > 0
-        additive = slice(len(self.paths.parameters.spreads), None)
+    def _normal_variance(self, tangent: Tangent) -> Floats:
+        """What the nodes leave out: the error of the coefficients, and of additive effects that have no nodes."""
+        known, errors = self.known, tangent.gradient @ self.coefficient_root
+        additive = tangent.loadings[len(self.paths.parameters.spreads) :]
         if known is not None:
-            own_errors, own_loadings = (known.tangent.gradient @ self.coefficient_root).T, known.tangent.loadings
-            if correlated:
-                nearby, variance = self._nearby(
-                    np.vstack([known.design.response - known.latent, own_loadings, own_errors])
-                )
-                of_mean, of_loadings, of_errors = np.split(nearby, [1, 1 + len(loadings)])
-                estimate, loadings, errors = estimate + of_mean[0], loadings - of_loadings, errors - of_errors.T
-            gain = known.along_tangent(own_errors).effects
-            errors = errors - np.einsum("in,nic->nc", loadings * (self.subject >= 0), gain[self.subject])
-            # Where nodes stand for the additive effects too, nothing of them is left over.
-            prior_root = np.eye(len(known.noise.root))[:, :, None] * (known.design.censoring is None)
-            root = self._of_subjects(known.noise.root, prior_root)[..., self.paths.design.owner]
-            loadings = np.vstack([loadings[: additive.start], (root * loadings[additive]).sum(axis=1)])
-        variance = variance + (errors**2).sum(axis=1) + (loadings[additive] ** 2).sum(axis=0)
-
-        moments = np.zeros((3, len(estimate)))
-        for weights, values in self._nodes(correlated):
-            moments += (weights * np.cumprod([values - estimate] * 3, axis=0)).sum(axis=1)
-        first, second, third = moments
-        variance += np.maximum(second - first**2, 0)
-        return Forecast(estimate, Skewed.of(estimate + first, variance, third - 3 * first * second + 2 * first**3))
+            gain = known.along_tangent((known.tangent.gradient @ self.coefficient_root).T).effects
+            errors -= np.einsum("in,nic->nc", tangent.loadings * (self.subject >= 0), gain[self.subject])
+            prior_root = np.eye(len(additive))[:, :, None] * (known.design.censoring is None)
+            additive = (at_rows(self.paths.design, self._of_subjects(known.noise.root, prior_root)) * additive).sum(1)
+        return np.asarray((errors**2).sum(axis=1) + (additive**2).sum(axis=0))

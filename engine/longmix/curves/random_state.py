@@ -22,8 +22,8 @@ from longmix.records import StoredArray
 from longmix.residuals.covariance import ResidualCovariance
 
 
-def _band(estimates: Estimates, level: float) -> Band:
-    return Band.around(estimates.estimate, estimates.std_error, stdtrit(estimates.df, 0.5 + level / 2))
+def _band(estimates: Estimates, quantile: Floats) -> Band:
+    return Band.around(estimates.estimate, estimates.std_error, quantile)
 
 
 class RandomCurveState(FittedState[Conditional]):
@@ -68,39 +68,36 @@ class RandomCurveState(FittedState[Conditional]):
         return replace(self.coefficients.combine(gradient), estimate=value)
 
     def trajectories(self, occasions: Occasions[Conditional]) -> Trajectories:
-        paths, level = Paths(self.curve, self.parameters, occasions.design), occasions.level
-        population = _band(self._with_errors(*self.curve.typical(occasions.design, self.coefficients.estimate)), level)
-        latent, observed = (
-            self._own(paths, occasions) if occasions.given_effects is None else self._given(paths, occasions)
-        )
+        paths = Paths(self.curve, self.parameters, occasions.design)
+        typical = self._with_errors(*self.curve.typical(occasions.design, self.coefficients.estimate))
+        quantile = stdtrit(typical.df, 0.5 + occasions.level / 2)
+        own = self._own if occasions.given_effects is None else self._given
+        population, (latent, observed) = _band(typical, quantile), own(paths, occasions, quantile)
         if occasions.scale == "model":
-            return Trajectories(population, latent, observed, _band(self._average(paths, False), level))
+            average = _band(self._average(paths, as_measured=False), quantile) if len(self.spreads) else None
+            return Trajectories(population, latent, observed, average)
         transformation = back_transform.invertible_transformation(self.encoding)
-        population, latent, observed = (
-            back_transform.undo(own, transformation) for own in (population, latent, observed)
-        )
-        meaning = (
+        return Trajectories(
+            back_transform.undo(population, transformation),
+            back_transform.undo(latent, transformation),
+            back_transform.undo(observed, transformation),
+            _band(self._average(paths, as_measured=True), quantile),
             f"Values of {transformation.column}: `population` is the typical subject's median, and "
-            "`population_average` the arithmetic mean over subjects."
+            "`population_average` the arithmetic mean over subjects.",
         )
-        return Trajectories(population, latent, observed, _band(self._average(paths, True), level), meaning)
 
-    def _own(self, paths: Paths, occasions: Occasions[Conditional]) -> tuple[Band, Band]:
+    def _own(self, paths: Paths, occasions: Occasions[Conditional], quantile: Floats) -> tuple[Band, Band]:
         forecaster = Forecaster(paths, occasions.posterior, occasions.subject, self.coefficients.root)
-        tangent = forecaster.tangent()
-        weighted = replace(forecaster, paths=replace(paths, design=self._at_fitted(paths.design, tangent.value)))
-        latent, observed = forecaster.forecast(tangent, False), weighted.forecast(tangent, True)
-        return latent.spread.band(latent.estimate, occasions.level), observed.spread.band(
-            observed.estimate, occasions.level
-        )
+        weighted = self._at_fitted(paths.design, forecaster.tangent.value)
+        return forecaster.latent.band(quantile), forecaster.observed(weighted).band(quantile)
 
-    def _given(self, paths: Paths, occasions: Occasions[Conditional]) -> tuple[Band, Band]:
+    def _given(self, paths: Paths, occasions: Occasions[Conditional], quantile: Floats) -> tuple[Band, Band]:
         assert occasions.given_effects is not None
         additive, of_curve = np.split(occasions.given_effects[:, None], [len(self.random_factor)])
         tangent = paths.tangent_given(of_curve, additive)
         latent = self._with_errors(tangent.value, tangent.gradient)
         further = latent.std_error**2 + self.residual.variances(self._at_fitted(paths.design, tangent.value))
-        return _band(latent, occasions.level), _band(replace(latent, std_error=np.sqrt(further)), occasions.level)
+        return _band(latent, quantile), Band.around(latent.estimate, np.sqrt(further), quantile)
 
     def _average(self, paths: Paths, as_measured: bool) -> Estimates:
         """The mean over subjects, with the error of the coefficients; the covariances are taken as known."""
