@@ -51,7 +51,7 @@ def detection(fault: Fault, runs: int) -> tuple[float, float | None, dict[str, f
             concerns[found.name] += found.status == "concern"
             if found.name == fault.check and found.suggestions:
                 offered += 1
-                resolved += any(own.resolves for own in Trials(exam).sifted(checker, found).suggestions)
+                resolved += bool(Trials(exam).sifted(checker, found).suggestions)
     caught = concerns.pop(fault.check)
     others = {name: count / runs for name, count in concerns.items()}
     return caught / runs, resolved / caught if offered > caught / 2 else None, others

@@ -140,6 +140,8 @@ CORRECT = {
     ),
     "Unstructured MMRM": Study(BY_VISIT),
     "Emax curve": curve("emax"),
+    "Emax curve, random EC50": curve("emax", random=["ec50"]),
+    "Emax curve, censored": replace(curve("emax"), mean=lambda rows: 16 + rows.t, respond=censored),
     "Censored": replace(LEVELS, respond=censored),
     "Poisson": POISSON,
     "Negative binomial": family("negative_binomial", overdispersed, 1),

@@ -73,16 +73,28 @@ def slope_columns(fitted: Fitted) -> tuple[str, ...]:
 
 
 def time_axis(fitted: Fitted) -> Axis | None:
-    """What orders a subject's rows: `time`, else `visit`, else the column of the subject's only random slope."""
+    """What orders a subject's rows: `time` or `visit`, else the only column with a random slope, or that changes."""
     encoding, design = fitted.state.encoding, fitted.rows.design
-    spec, slopes = encoding.spec, slope_columns(fitted)
+    spec = encoding.spec
     if spec.time is not None and design.time is not None:
         return Axis(spec.time, design.time, "time", width=_width(fitted, spec.time))
     if spec.visit is not None and design.visit is not None:
         return Axis(spec.visit, np.where(design.visit < 0, np.nan, design.visit), "visit")
-    if len(slopes) == 1 and slopes[0] in encoding.covariates and encoding.covariates[slopes[0]].levels is None:
-        return numeric_axis(fitted, slopes[0], "time")
+    columns = slope_columns(fitted) or _changing_columns(fitted)
+    if len(columns) == 1 and columns[0] in encoding.covariates and encoding.covariates[columns[0]].levels is None:
+        return numeric_axis(fitted, columns[0], "time")
     return None
+
+
+def _changing_columns(fitted: Fitted) -> tuple[str, ...]:
+    """Those of the fixed terms that are not constant within subjects, less any that an interaction merely carries."""
+    design, changing = fitted.rows.design, list[set[str]]()
+    follows = np.diff(design.owner) == 0
+    for term in fitted.state.encoding.terms:
+        own = set(term.columns)
+        if not any(earlier <= own for earlier in changing):
+            changing += [own] if np.diff(design.fixed[:, term.positions], axis=0)[follows].any() else []
+    return tuple(set().union(*changing))
 
 
 def exposure_axis(fitted: Fitted) -> Axis | None:

@@ -102,6 +102,14 @@ class Examination:
         return rows[np.sort(np.unique(self.design.owner[rows], return_index=True)[1])]
 
     @cached_property
+    def effect_blocks(self) -> list[list[int]]:
+        """The sets of a subject's standard normal effects that D correlates. A curve's own come first, each alone."""
+        q = len(self.fitted.state.effect_names)
+        of_curve = q - len(self.encoding.random_names)
+        blocks = [[of_curve + at for at in block] for block in self.encoding.random_blocks if block]
+        return [[at] for at in range(of_curve)] + blocks if q else []
+
+    @cached_property
     def effects(self) -> list[StandardisedEffect]:
         named, drawn = self.linearised.effects, self.linearised.drawn_effects
         if drawn is None:

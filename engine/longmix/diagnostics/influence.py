@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from longmix.diagnostics.residuals import subject_name
 from longmix.diagnostics.working import WorkingModel
 from longmix.fitted.coefficients import Coefficients
 from longmix.schemas.base import defined
@@ -57,7 +58,7 @@ def deletions(model: WorkingModel, coefficients: Coefficients) -> list[Deletion]
         term = np.where(undetermined[at], np.inf, abs(in_errors[at])).argmax()
         known = np.nan if undetermined[at, term] else 1
         document = SubjectInfluence(
-            subject=design.subjects[chosen[at]],
+            subject=subject_name(design, chosen[at]),
             n_observations=design.sizes[chosen[at]],
             cooks_distance=defined(cooks[at]),
             leverage=defined(leverage[chosen[at]]),

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from longmix.arrays import Floats
+from longmix.curves.noise import CensoredNoise
 from longmix.design.record import Design
 from longmix.diagnostics.residuals import RowResiduals
 from longmix.diagnostics.working import WorkingModel
 from longmix.fitted.state import FittedState
 from longmix.gee.moments import pearson_rows
-from longmix.integration.posterior import draw
 from longmix.linear.state import LinearState
 
 if TYPE_CHECKING:
+    from longmix.curves.random_state import RandomCurveState
     from longmix.fixed_effects.state import FixedEffectsState
     from longmix.gee.state import GeeState
     from longmix.generalized.state import GeneralizedState
@@ -65,12 +66,42 @@ def _generalized(state: "GeneralizedState", found: RowResiduals) -> Linearisatio
     """A row's score, averaged over the effects' posterior, has mean zero exactly, and so stands in for c."""
     design, factor, posterior = found.design, state.random_factor, state.condition(found.design)
     score, information = posterior.row_slopes()
-    root = np.sqrt(np.maximum(information, LEAST_INFORMATION * information.mean()))
+    root = _information_root(information)
     loadings, gradient = factor.T @ design.random.T * root, _kept_columns(state, design.fixed)
     mean = WorkingModel(design, score / root, loadings, gradient, partial(np.multiply, root), 1 / root)
-    rank = np.argsort(sorted(range(design.n_subjects), key=design.subjects.__getitem__))
-    drawn = draw(posterior.density, posterior.parameters, posterior.modes, np.random.default_rng(0), rank)
-    return Linearisation(mean, _named_effects(state.effect_names, factor, design), _independent(found), drawn)
+    effects = _named_effects(state.effect_names, factor, design)
+    return Linearisation(mean, effects, _independent(found), posterior.drawn_effects)
+
+
+def _random_curve(state: "RandomCurveState", found: RowResiduals) -> Linearisation:
+    """Scores at a subject's most likely effects are biased, so they are averaged over the posterior.
+
+    They keep a mean of zero only along directions that do not depend on the data: those of the typical subject.
+    """
+    known = state.condition(found.design)
+    design, scales = known.design, np.sqrt(state.residual.variances(known.design))
+    typical, (nodes, weights) = known.paths.tangent(np.zeros_like(known.effects)), known.nodes
+    noise, gradient = known.noise, _kept_columns(state, typical.gradient)
+
+    def expected(of_trajectory: Callable[[Floats], Floats]) -> Floats:
+        """A node at a time, so that memory is not nodes × rows."""
+        paths = (known.paths.at(known.completed(nodes[:, [at]]))[0] for at in range(len(weights)))
+        pairs = zip(paths, weights, strict=True)
+        return np.asarray(sum(of_trajectory(path) * weight.repeat(design.sizes) for path, weight in pairs))
+
+    if isinstance(noise, CensoredNoise):
+        root = _information_root(-noise.kernel(known.latent).second())
+        whiten, score = partial(np.multiply, root / scales), expected(lambda path: noise.kernel(path).first)
+        mean = WorkingModel(design, score / root, whiten(typical.loadings), gradient, whiten, scales / root)
+        return Linearisation(mean, errors=_independent(found))
+    whitened = state.residual.whiten(design, np.vstack([found.observed - expected(np.copy), typical.loadings]))
+    mean = WorkingModel(design, whitened[0], whitened[1:], gradient, partial(state.residual.whiten, design), scales)
+    # Predictions of the curve's own effects are not normal even if those effects are.
+    return Linearisation(mean, dict(zip(state.encoding.random_names, state.effect_factor, strict=False)))
+
+
+def _information_root(information: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.maximum(information, LEAST_INFORMATION * information.mean())))
 
 
 def _independent(found: RowResiduals) -> WorkingModel:
@@ -105,6 +136,7 @@ def _fixed_effects(state: "FixedEffectsState", found: RowResiduals) -> Linearisa
 LINEARISERS: dict[str, Callable[[Any, RowResiduals], Linearisation]] = {
     "linear": _linear,
     "curve": _linear,
+    "random_curve": _random_curve,
     "generalized": _generalized,
     "gee": _gee,
     "fixed_effects": _fixed_effects,

@@ -38,6 +38,11 @@ class RowResiduals:
         return differences if censoring is None else np.where(censoring == 0, differences, np.nan)
 
 
+def subject_name(design: Design, subject: int) -> str:
+    """Through a slice, which does not spell out every other subject's name."""
+    return design.subjects[subject : subject + 1][0]
+
+
 def row_residuals(fitted: Fitted) -> RowResiduals:
     design = fitted.rows.design
     assert design.response is not None

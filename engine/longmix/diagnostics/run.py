@@ -64,17 +64,18 @@ class Trials:
         self._tried: dict[str, Examination | None] = {}
 
     def sifted(self, checker: Checker, check: Check) -> Check:
-        """With the first suggestion that ends the concern or, failing that, those that can be fitted."""
-        kept, distinct = [], {own.spec.model_dump_json(): own for own in check.suggestions}
-        for suggestion in [own for own in distinct.values() if own.spec != self._exam.spec][:MOST_SUGGESTIONS]:
-            if self._exam.design.n_rows > MOST_ROWS_TO_TRY:
-                kept.append(suggestion)
-            elif refitted := self._refitted(suggestion.spec):
+        """With only the first suggestion that ends the concern. If none does, the message says what was tried."""
+        distinct = {own.spec.model_dump_json(): own for own in check.suggestions if own.spec != self._exam.spec}
+        suggestions, tried = list(distinct.values())[:MOST_SUGGESTIONS], []
+        if self._exam.design.n_rows > MOST_ROWS_TO_TRY:
+            return check.model_copy(update={"suggestions": suggestions})
+        for suggestion in suggestions:
+            if refitted := self._refitted(suggestion.spec):
                 if checker(refitted).status != "concern":
-                    kept = [suggestion.model_copy(update={"resolves": True})]
-                    break
-                kept.append(suggestion.model_copy(update={"resolves": False}))
-        return check.model_copy(update={"suggestions": kept})
+                    return check.model_copy(update={"suggestions": [suggestion.model_copy(update={"verified": True})]})
+                tried.append(suggestion.description)
+        note = f" These changes were tried, and none ends it alone: {' '.join(tried)}" if tried else ""
+        return check.model_copy(update={"suggestions": [], "message": check.message + note})
 
     def _refitted(self, spec: Spec) -> Examination | None:
         key, table = spec.model_dump_json(), self._exam.fitted.rows.whole.table

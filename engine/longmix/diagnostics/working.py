@@ -112,7 +112,7 @@ class WorkingModel:
     @cached_property
     def subject_scores(self) -> Floats:
         """(r, N) each subject's score along the mean's basis."""
-        return self.products(self.conditional[None], self.basis.rows)[0]
+        return np.asarray(self.products(self.conditional[None], self.basis.rows)[0])
 
     @cached_property
     def variances(self) -> Floats:

@@ -40,8 +40,8 @@ class Suggestion(Reply):
     description: str
     spec: Spec
     """The model's spec with that one change, ready to fit."""
-    resolves: bool | None = None
-    """Whether the concern went away when this spec was fitted; null if there were too many rows to try it."""
+    verified: bool = False
+    """Whether it was fitted, and the concern went away. With very many rows, suggestions are not tried."""
 
 
 class Check(Reply):

@@ -36,11 +36,14 @@ def check(exam: Examination) -> Check:
 
 def _distance_from_zero(exam: Examination) -> float | None:
     """In standard errors, of the variance in the direction that the data reveal least. It is free of units."""
-    if not exam.fitted.state.effect_names:
+    if not exam.effect_blocks:
         return None
-    reliability = exam.linearised.mean.reliability
-    weakest = np.linalg.eigh(reliability.sum(axis=2)).eigenvectors[:, 0]
-    return float(np.linalg.norm(np.einsum("a,b,abn->n", weakest, weakest, reliability)) / np.sqrt(2))
+    distances = []
+    for block in exam.effect_blocks:
+        reliability = exam.linearised.mean.reliability[np.ix_(block, block)]
+        weakest = np.linalg.eigh(reliability.sum(axis=2)).eigenvectors[:, 0]
+        distances.append(np.linalg.norm(np.einsum("a,b,abn->n", weakest, weakest, reliability)) / np.sqrt(2))
+    return float(min(distances))
 
 
 def _is_singular(effects: RandomEffects) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from longmix.diagnostics.evidence import MOST_LISTED, Departure, counted, not_applicable, verdict
 from longmix.diagnostics.examination import Examination
+from longmix.diagnostics.residuals import subject_name
 from longmix.schemas.diagnostics import Check
 
 NAME = "outlying_observations"
@@ -23,7 +24,7 @@ def check(exam: Examination) -> Check:
     worst = Departure(None, values[extreme], exam.row_p_values(np.array([extreme]))[0], share, matters)
     where = f"row {exam.residuals.row[extreme]} (counting from 0)"
     if exam.spec.subject is not None:
-        where += f", of subject '{exam.design.subjects[exam.design.owner[extreme]]}',"
+        where += f", of subject '{subject_name(exam.design, exam.design.owner[extreme])}',"
     distance = f"{where} is {abs(values[extreme]):.1f} standard deviations from its prediction"
     seen = f"Found {counted(len(outliers), 'outlying row')}; {distance}."
     unseen = f"No outlying row was seen. The most extreme, {distance}."

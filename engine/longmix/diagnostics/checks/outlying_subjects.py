@@ -10,6 +10,7 @@ from longmix.arrays import Floats, Integers
 from longmix.diagnostics.evidence import MOST_LISTED, SIGNIFICANCE, Departure, counted, not_applicable, ranked, verdict
 from longmix.diagnostics.examination import Examination
 from longmix.diagnostics.moments import outlier_p_values
+from longmix.diagnostics.residuals import subject_name
 from longmix.schemas.diagnostics import Check
 
 NAME = "outlying_subjects"
@@ -40,7 +41,7 @@ def check(exam: Examination) -> Check:
         return not_applicable(NAME, f"Telling an outlying subject takes {FEWEST_SUBJECTS} with repeated measurements.")
     worst = tests[0]
     outlying = dict.fromkeys(own for test in tests if test is worst or test.is_concern for own in test.topic.subjects)
-    names = [exam.design.subjects[subject] for subject in list(outlying)[:MOST_LISTED]]
+    names = [subject_name(exam.design, subject) for subject in list(outlying)[:MOST_LISTED]]
     seen = f"Found {counted(len(outlying), 'outlying subject')}; '{names[0]}' {worst.topic.words}."
     advice = "Check their records and their influence. If they are real, see whether the results depend on them."
     return verdict(

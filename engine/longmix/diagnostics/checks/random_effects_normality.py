@@ -10,7 +10,7 @@ NAME = "random_effects_normality"
 
 def check(exam: Examination) -> Check:
     if not exam.linearised.effects:
-        return not_applicable(NAME, "The model has no random effects of subjects.")
+        return not_applicable(NAME, "The model has no random effects of subjects whose predictions should look normal.")
     tests = [
         Departure(f"'{effect.name}' {own.words}", own.deviate, two_sided(own.deviate), own.value, own.notable)
         for effect in exam.effects

@@ -35,9 +35,7 @@ def check(exam: Examination) -> Check:
 
 def _shortages(exam: Examination) -> Iterator[tuple[Grouping, str]]:
     encoding, design, q = exam.encoding, exam.design, len(exam.fitted.state.effect_names)
-    # Random curve parameters are independent of the formula's effects and of each other.
-    own = [*map(len, encoding.random_blocks), *[1] * (q - len(encoding.random_names))]
-    sets = [(encoding.subject_grouping, design.n_subjects, own)]
+    sets = [(encoding.subject_grouping, design.n_subjects, [*map(len, exam.effect_blocks)])]
     sets += [(group.columns, len(group.levels), [*map(len, group.blocks)]) for group in encoding.groups]
     for grouping, n_levels, sizes in sets:
         n_parameters = sum(size * (size + 1) // 2 for size in sizes)
