@@ -1,6 +1,7 @@
 """What the charts show is what the model answers when it is asked directly."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,25 @@ def test_a_subject_has_their_measurements_trajectory_and_forecast(kind, scale):
 def test_without_a_stated_time_it_is_the_one_covariate_that_changes():
     chart = longmix.fit(study(), formula="marker ~ age + years + arm + (1 | id)").plot("trajectories")
     assert chart["layer"][0]["encoding"]["x"]["axis"]["title"] == "years"
+
+
+def test_a_forecast_past_the_data_says_so():
+    assert "extrapolated" in model("slopes").plot("subject", until=9)["description"]
+    assert "extrapolated" not in model("slopes").plot("subject", until=2.9)["description"]
+
+
+def test_the_chart_of_an_unconverged_fit_says_so():
+    fitted = model("slopes").fitted
+    state = fitted.state.model_copy(update={"summary": fitted.state.summary.model_copy(update={"converged": False})})
+    assert "did not converge" in to_svg(longmix.Model(replace(fitted, state=state)).plot("variogram"))
+
+
+def test_rows_without_a_time_are_left_out():
+    partly = study().assign(years=study().years.where(study().id != "S001"))
+    fitted = longmix.fit(partly, formula="marker ~ arm + (1 | id)", time="years")
+    assert fitted.plot("subject")["title"]["text"] == "Subject S002"
+    timeless = longmix.fit(study().assign(years=np.nan), formula="marker ~ arm + (1 | id)", time="years")
+    assert not {"trajectories", "subject", "correlation"} & dict(applicable(timeless.fitted, KINDS)).keys()
 
 
 def test_a_link_is_undone_and_a_transformation_is_kept():

@@ -65,6 +65,9 @@ def test_an_unconverged_fit_says_so_first():
 @pytest.mark.parametrize(
     ("kind", "has", "lacks"),
     [
+        ("gee", "Trajectories", "Random effects"),
+        ("fixed_effects", "Variogram", "Marginal means"),
+        ("binary", "Marginal means", "Exposure-response"),
         ("delayed", "Exposure-response at steady state", "Marginal means"),
     ],
 )

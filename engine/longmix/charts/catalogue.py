@@ -15,27 +15,28 @@ from longmix.charts.trajectories import trajectories
 from longmix.charts.vega import Chart
 from longmix.errors import InputError, suggestion
 from longmix.fitted.record import Fitted
-from longmix.schemas.plots import PlotEntry, PlotList, PlotRequest
+from longmix.schemas.plots import AGGREGATE_PLOTS, PlotEntry, PlotList, PlotRequest
+
+UNCONVERGED = "The fit did not converge. Do not rely on this chart."
 
 
 class Kind(NamedTuple):
     title: str
     draw: Callable[[Study, PlotRequest], Chart]
-    shows_subjects: bool = True
 
 
 KINDS = {
     "trajectories": Kind("Trajectories", trajectories),
     "subject": Kind("One subject", subject),
-    "marginal_means": Kind("Marginal means", marginal_means, shows_subjects=False),
+    "marginal_means": Kind("Marginal means", marginal_means),
     "exposure_response": Kind("Exposure-response", exposure_response),
     "observed_predicted": Kind("Observed against predicted", observed_predicted),
     "residuals_fitted": Kind("Residuals against fitted values", residuals_fitted),
     "residuals_time": Kind("Residuals against time", residuals_time),
     "residuals_exposure": Kind("Residuals against exposure", residuals_exposure),
     "qq_residuals": Kind("Normal quantiles of the residuals", qq_residuals),
-    "variogram": Kind("Variogram", variogram, shows_subjects=False),
-    "correlation": Kind("Marginal correlation", correlation, shows_subjects=False),
+    "variogram": Kind("Variogram", variogram),
+    "correlation": Kind("Marginal correlation", correlation),
     "random_effects": Kind("Random effects", random_effects),
     "qq_random_effects": Kind("Normal quantiles of the random effects", qq_random_effects),
 }
@@ -44,7 +45,15 @@ KINDS = {
 def plot(fitted: Fitted, name: str, request: PlotRequest) -> Chart:
     if name not in KINDS:
         raise InputError("unknown_plot", f"There is no chart '{name}'. {suggestion(name, KINDS)}")
-    return KINDS[name].draw(Study(fitted), request)
+    return _drawn(Study(fitted), name, request)
+
+
+def _drawn(study: Study, name: str, request: PlotRequest) -> Chart:
+    """A chart travels without its model's warnings, so it carries the gravest itself."""
+    chart = KINDS[name].draw(study, request)
+    if not study.fitted.state.summary.converged:
+        chart["title"]["subtitle"].insert(0, UNCONVERGED)
+    return chart
 
 
 def applicable(fitted: Fitted, names: Iterable[str]) -> Iterator[tuple[str, Chart]]:
@@ -52,15 +61,15 @@ def applicable(fitted: Fitted, names: Iterable[str]) -> Iterator[tuple[str, Char
     study, request = Study(fitted), PlotRequest(level=fitted.state.encoding.spec.level)
     for name in names:
         try:
-            yield name, KINDS[name].draw(study, request)
+            yield name, _drawn(study, name, request)
         except InputError:
             continue
 
 
 def plot_list(fitted: Fitted, with_subjects: bool = True) -> PlotList:
-    names = [name for name, kind in KINDS.items() if with_subjects or not kind.shows_subjects]
+    names = [name for name in KINDS if with_subjects or name in AGGREGATE_PLOTS]
     entries = (
-        {"name": name, "title": KINDS[name].title, "shows_subjects": KINDS[name].shows_subjects}
+        {"name": name, "title": KINDS[name].title, "shows_subjects": name not in AGGREGATE_PLOTS}
         for name, _ in applicable(fitted, names)
     )
     return PlotList(plots=[PlotEntry.model_validate(entry) for entry in entries])

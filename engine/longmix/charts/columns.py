@@ -10,6 +10,7 @@ from longmix.charts.vega import Axis
 from longmix.design.encoding import Encoding
 from longmix.design.frame import Frame
 from longmix.design.record import Design
+from longmix.errors import InputError
 from longmix.fitted.rows import Page
 from longmix.questions.time_grid import needed_columns
 from longmix.schemas.base import Cell
@@ -60,10 +61,13 @@ class Columns:
         """NaN in a row without one."""
         if name not in self._values:
             if (levels := levels_of(self.encoding, name)) is None:
-                self._values[name] = self._frame.numbers(name)[self.design.rows]
+                values = self._frame.numbers(name)[self.design.rows]
             else:
                 codes = self._frame.codes(name, levels)[self.design.rows]
-                self._values[name] = np.where(codes < 0, np.nan, codes)
+                values = np.where(codes < 0, np.nan, codes)
+            if np.isnan(values).all():
+                raise InputError("not_applicable", f"No complete measurement has a value of '{name}'.")
+            self._values[name] = values
         return self._values[name]
 
     def typical(self, name: str, rows: Integers | slice = slice(None)) -> Cell:

@@ -5,7 +5,8 @@ import numpy as np
 from longmix.charts import theme
 from longmix.charts.columns import cell, levels_of
 from longmix.charts.study import Study
-from longmix.charts.vega import Axis, Chart, Legend, Plane, chart, evenly
+from longmix.charts.thinning import evenly
+from longmix.charts.vega import Axis, Chart, Legend, Plane, chart
 from longmix.diagnostics import variogram as variograms
 from longmix.errors import InputError
 from longmix.questions.covariance import covariance

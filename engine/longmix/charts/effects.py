@@ -7,8 +7,9 @@ from longmix.arrays import Integers
 from longmix.charts import theme
 from longmix.charts.marks import percent
 from longmix.charts.quantiles import band_note, quantile_plane
-from longmix.charts.study import Study, sampled
-from longmix.charts.vega import Axis, Chart, Plane, Values, chart, evenly
+from longmix.charts.study import Study
+from longmix.charts.thinning import evenly, sampled
+from longmix.charts.vega import Axis, Chart, Plane, Values, chart
 from longmix.design.build import measured_design
 from longmix.errors import InputError, suggestion
 from longmix.fitted.state import Effects

@@ -6,7 +6,8 @@ from longmix.charts.columns import cell, held_text, levels_of
 from longmix.charts.marks import dodged, estimates, percent
 from longmix.charts.response import ResponseScale
 from longmix.charts.study import Study
-from longmix.charts.vega import Axis, Chart, Plane, chart, evenly
+from longmix.charts.thinning import evenly
+from longmix.charts.vega import Axis, Chart, Plane, chart
 from longmix.errors import InputError, listing
 from longmix.questions import marginal_means as means
 from longmix.schemas.inference import MarginalMeansRequest
@@ -48,6 +49,7 @@ def marginal_means(study: Study, request: PlotRequest) -> Chart:
     notes = [
         f"Bars are {percent(request.level)} intervals.",
         f"Averaged equally over {listing(found.averaged_over)}." if found.averaged_over else None,
+        "Gaps are means that the data cannot estimate." if any(not mean.estimable for mean in found.means) else None,
         f"At {held}." if held else None,
         "The means are taken on the model's scale, then carried back." if scale.is_carried_back else None,
     ]

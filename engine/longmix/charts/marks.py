@@ -41,7 +41,7 @@ def cloud(plane: Plane, x: Floats, y: Floats, tips: Tips) -> str | None:
     counts = np.bincount(across * CELLS[1] + up)
     filled = np.flatnonzero(counts)
     across, up = np.divmod(filled, CELLS[1])
-    scale = {"type": "log", "domain": [1, max(int(counts.max()), 2)], "range": ["#cfe0ee", theme.BLUE]}
+    scale = {"type": "log", "domain": [1, max(int(counts.max()), 2)], "range": ["#d3e3f0", "#4f93c6"]}
     plane.draw(
         {"type": "rect"},
         x=x_edges[across],

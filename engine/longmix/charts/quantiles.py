@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri
+from scipy.special import betaincinv, ndtri
 
 from longmix.arrays import Floats, Integers
 from longmix.charts import theme
 from longmix.charts.marks import percent
 from longmix.charts.study import Study
+from longmix.charts.thinning import keeping_tails
 from longmix.charts.vega import Axis, Chart, Plane, Values, chart
 from longmix.errors import InputError
 from longmix.schemas.plots import PlotRequest
@@ -16,14 +17,6 @@ from longmix.schemas.plots import PlotRequest
 MOST_QUANTILES = 1_000
 # Beyond this a shaded band is smooth.
 BAND_POINTS = 80
-
-
-def ranks_shown(count: int, most: int) -> Integers:
-    """Evenly spaced on the normal scale, so that the middle is thinned and the tails are kept whole."""
-    if count <= most:
-        return np.arange(count)
-    end = ndtri(0.5 / count)
-    return np.unique(np.clip(ndtr(np.linspace(end, -end, most)) * count, 0, count - 1).astype(int))
 
 
 def quantile_plane(
@@ -35,7 +28,7 @@ def quantile_plane(
     if count < 2:
         raise InputError("not_applicable", "A quantile plot needs at least two values.")
     mean, spread = np.nanmean(values), np.nanstd(values, ddof=1)
-    ranks = ranks_shown(count, BAND_POINTS)
+    ranks = keeping_tails(count, BAND_POINTS)
     # The r-th smallest of n uniform values has the distribution Beta(r, n + 1 − r).
     lower, upper = (ndtri(betaincinv(ranks + 1, count - ranks, (1 + side * level) / 2)) for side in (-1, 1))
     normal = ndtri((ranks + 0.5) / count)
@@ -43,7 +36,7 @@ def quantile_plane(
     plane.draw(band, x=normal, y=mean + spread * lower, y2=mean + spread * upper)
     ends = normal[[0, -1]]
     plane.draw({"type": "line", "color": theme.INK, "strokeWidth": 1}, x=ends, y=mean + spread * ends)
-    ranks = ranks_shown(count, most)
+    ranks = keeping_tails(count, most)
     dots = {"type": "circle", "color": theme.BLUE, "size": 20, "opacity": 0.7}
     plane.draw(dots, x=ndtri((ranks + 0.5) / count), y=values[order[ranks]], tips=tips(order[ranks]))
     return plane

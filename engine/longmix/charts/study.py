@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-import numpy as np
-
 from longmix.arrays import Integers
 from longmix.charts import theme
 from longmix.charts.columns import Columns, levels_of
@@ -78,8 +76,3 @@ class Study:
         if self.spec.subject is not None:
             tips["Subject"] = [design.subjects[owner] for owner in design.owner[rows].tolist()]
         return tips
-
-
-def sampled(count: int, most: int) -> Integers:
-    """Up to `most` positions in a random order, the same each time. Even spacing could keep in step with the arms."""
-    return np.random.default_rng(0).choice(count, min(count, most), replace=False)

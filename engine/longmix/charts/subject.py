@@ -8,7 +8,8 @@ from longmix.charts.columns import Columns, cell, levels_of
 from longmix.charts.marks import MOST_DOTS, estimates, percent
 from longmix.charts.response import ResponseScale
 from longmix.charts.study import Study
-from longmix.charts.vega import Axis, Chart, Legend, Plane, chart, evenly
+from longmix.charts.thinning import evenly
+from longmix.charts.vega import Axis, Chart, Legend, Plane, chart
 from longmix.design.build import measured_design
 from longmix.design.grouping import ANONYMOUS, named_subjects
 from longmix.errors import InputError, listing
@@ -32,8 +33,6 @@ def subject(study: Study, request: PlotRequest) -> Chart:
     name, own = _own_rows(study, request)
     scale, time = ResponseScale(study, request), own.values(study.time)
     measured = np.argsort(time)[: np.count_nonzero(~np.isnan(time))]
-    if not len(measured):
-        raise InputError("not_applicable", f"This subject has no complete measurement with a '{study.time}'.")
     moving = [column for column in own.changing if column != study.time]
     past, source = _past(study, time, measured, bool(moving))
     future = _future(study, time[measured], request.until)
@@ -46,6 +45,8 @@ def subject(study: Study, request: PlotRequest) -> Chart:
     held = [*moving, *([str(study.encoding.roles.exposure)] if study.encoding.roles.delayed else [])]
     if held and len(future):
         notes.append(f"Kept at the last known value from then on: {listing(held)}.")
+    if len(future) and levels_of(study.encoding, study.time) is None and future[-1] > (end := _last_time(study)):
+        notes.append(f"The fitted data end at {end:.4g}; beyond that the model is extrapolated.")
     notes += _draw_measurements(plane, own, scale, time, measured)
     return chart(f"Subject {name}" if name else "Subject", notes, plane)
 
@@ -58,7 +59,8 @@ def _own_rows(study: Study, request: PlotRequest) -> tuple[str, Columns]:
     elif request.history:
         name = named_subjects(Table.from_rows(request.history), encoding.subject_columns, column).levels[0]
     else:
-        name = study.fitted.rows.whole.subjects[0]
+        design = study.columns.design
+        name = design.subjects[design.owner[np.isnan(study.columns.values(study.time)).argmin()]]
     table = study.evidence.find([name], request.history).table
     page = None if table is None else Page(encoding, table, table.row_numbers)
     if page is None or not len(rows := page.rows_of([name])):
@@ -87,12 +89,16 @@ def _future(study: Study, times: Floats, until: float | None) -> Floats:
     if study.spec.visit in needed_columns(study.encoding):
         return np.zeros(0)  # A later time does not say which visit it is.
     if until is None:
-        covariate = study.encoding.covariates.get(study.time)
-        until = max(
-            last + HORIZON * (last - first), last if not covariate or covariate.maximum is None else covariate.maximum
-        )
+        end = _last_time(study)
+        until = max(last + HORIZON * (last - first), end if np.isfinite(end) else last)
     # It starts just after the last measurement, which a correlated residual would simply repeat.
-    return last + (until - last) * np.linspace(0.03, 1, FUTURE_POINTS) ** 2 if until > last else np.zeros(0)
+    return until - (until - last) * (1 - np.linspace(0.03, 1, FUTURE_POINTS) ** 2) if until > last else np.zeros(0)
+
+
+def _last_time(study: Study) -> float:
+    """Where the fitted data end, if the formula reads time as a number."""
+    covariate = study.encoding.covariates.get(study.time)
+    return np.inf if covariate is None or covariate.maximum is None else covariate.maximum
 
 
 def _rows(study: Study, own: Columns, name: str, times: Floats, source: Integers) -> list[Row]:

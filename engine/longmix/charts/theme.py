@@ -39,5 +39,13 @@ CONFIG = {
         "subtitlePadding": 6,
     },
     "axis": {**_LABELS, "domainColor": RULE, "gridColor": GRID, "tickColor": RULE, "titlePadding": 8},
-    "legend": {**_LABELS, "orient": "top", "titleOrient": "left", "symbolOpacity": 1, "offset": 8, "columns": 5},
+    "legend": {
+        **_LABELS,
+        "orient": "top",
+        "titleOrient": "left",
+        "titlePadding": 10,
+        "symbolOpacity": 1,
+        "offset": 8,
+        "columns": 5,
+    },
 }

@@ -6,8 +6,9 @@ from longmix.arrays import Floats, Integers
 from longmix.charts.columns import cell, held_text
 from longmix.charts.marks import bin_means, bins_along, dodged, estimates, percent
 from longmix.charts.response import ResponseScale
-from longmix.charts.study import Study, sampled
-from longmix.charts.vega import Chart, Plane, chart, evenly
+from longmix.charts.study import Study
+from longmix.charts.thinning import evenly, sampled
+from longmix.charts.vega import Chart, Plane, chart
 from longmix.questions.time_grid import needed_columns
 from longmix.schemas.base import Row
 from longmix.schemas.plots import PlotRequest

@@ -17,6 +17,7 @@ import numpy as np
 
 from longmix.arrays import Floats, Integers
 from longmix.charts import theme
+from longmix.charts.thinning import evenly
 
 VEGA_LITE_VERSION = "6.4"
 SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"
@@ -36,11 +37,6 @@ Values: TypeAlias = Floats | Sequence[float] | Sequence[str]
 def shown(text: str, longest: int = LONGEST_TEXT) -> str:
     """One printable line."""
     return _UNPRINTABLE.sub(" ", text if len(text) <= longest else text[: longest - 1] + "…")
-
-
-def evenly(count: int, most: int) -> Integers:
-    """Up to `most` positions among `count`, evenly spaced, with both ends."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _cells(values: Values) -> list[Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from longmix.arrays import Floats, Integers
 from longmix.charts import theme
-from longmix.charts.study import sampled
+from longmix.charts.thinning import sampled
 from longmix.charts.vega import Axis, Chart, Legend, Plane, chart, shown
 from longmix.errors import InputError, suggestion
 from longmix.panels.results import terms_of

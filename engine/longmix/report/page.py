@@ -73,8 +73,8 @@ def _p_value(p: float | None) -> str:
 
 def _changes(suggested: Spec, fitted: Spec) -> dict[str, Any]:
     """The fields that a suggestion sets anew."""
-    before = fitted.model_dump(mode="json")
-    return {name: value for name, value in suggested.model_dump(mode="json").items() if value != before[name]}
+    before, after = (spec.model_dump(mode="json", exclude_none=True) for spec in (fitted, suggested))
+    return {name: value for name, value in after.items() if value != before.get(name)}
 
 
 _ENVIRONMENT = jinja2.Environment(

@@ -25,6 +25,8 @@ PlotName: TypeAlias = Literal[
     "random_effects",
     "qq_random_effects",
 ]
+AGGREGATE_PLOTS = frozenset({"marginal_means", "variogram", "correlation"})
+"""Those from which no single row or subject can be read."""
 PlotFormat: TypeAlias = Literal["json", "svg", "png"]
 
 
