@@ -7,7 +7,7 @@ Everything is written to stay accurate as φ goes to 0, where the distribution i
 from typing import Self
 
 import numpy as np
-from scipy.special import betainc, betaincc, digamma, gammaln
+from scipy.special import betainc, digamma, expit, gammaln
 
 from longmix.arrays import Floats
 from longmix.families.family import Kernel
@@ -15,6 +15,8 @@ from longmix.families.poisson import Poisson
 
 # Stands for 0: no count can tell the difference, and its square is still an ordinary number.
 SMALLEST_DISPERSION = 1e-100
+# Below this φ, rounding in the distribution function (1e-6) outweighs its difference from the Poisson one.
+NEARLY_POISSON = 1e-10
 # Below this, three terms of a series are as accurate (1e-12) as the difference that they replace.
 SERIES_BELOW = 1e-4
 # Below this φ, three terms of Stirling's series for log Γ(k) are exact to rounding.
@@ -76,15 +78,15 @@ class NegativeBinomial(Poisson):
             slope += STIRLING_SLOPE(dispersion * share) * share**2 - STIRLING_SLOPE(dispersion)
         return value - gammaln(response + 1), slope
 
-    def _beta_arguments(self, response: Floats, predictor: Floats) -> tuple[Floats, float, Floats]:
-        inflation = self.dispersion * np.exp(predictor)
-        return response + 1, 1 / self.dispersion, inflation / (1 + inflation)
-
     def at_most(self, response: Floats, predictor: Floats) -> Floats:
-        return np.asarray(betaincc(*self._beta_arguments(response, predictor)))
+        if self.dispersion < NEARLY_POISSON:
+            return super().at_most(response, predictor)
+        return np.asarray(betainc(1 / self.dispersion, response + 1, expit(-predictor - np.log(self.dispersion))))
 
     def above(self, response: Floats, predictor: Floats) -> Floats:
-        return np.asarray(betainc(*self._beta_arguments(response, predictor)))
+        if self.dispersion < NEARLY_POISSON:
+            return super().above(response, predictor)
+        return np.asarray(betainc(response + 1, 1 / self.dispersion, expit(predictor + np.log(self.dispersion))))
 
     @classmethod
     def at(cls, coordinate: float) -> tuple[Self, float]:

@@ -7,6 +7,7 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
+from longmix.errors import InputError
 from longmix.estimation.estimate import ZERO_SCALE
 from longmix.estimation.search import RESTART_SCALES
 from longmix.estimation.working import FixedBasis, orthonormal_columns, orthonormal_random, triangle
@@ -102,6 +103,12 @@ def estimate(encoding: Encoding, design: Design, family: Family, progress: Progr
     deviations = triangle(deviations.T) if deviations.size else np.zeros((len(parameters),) * 2)
 
     family, dispersion_slope = density.family_at(parameters)
+    if not maximum.optimum.converged and (family.link_variance() or 1) < (ZERO_SCALE * unit) ** 2:
+        raise InputError(
+            "not_identifiable",
+            f"The model reproduces every measured value of '{encoding.response_name}' exactly, which leaves no "
+            "residual variance to estimate. Remove a random effect, or check that the rows are not copies.",
+        )
     rotation, scales = density.axes(parameters)
     if maximum.optimum.converged:
         # Newton's method closes on a boundary cubically, so the step not taken shows whether it is going there.

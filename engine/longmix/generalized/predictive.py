@@ -17,10 +17,11 @@ GRID_WEIGHTS = np.exp(-(GRID**2) / 2) / np.exp(-(GRID**2) / 2).sum()
 BODY = 4.0
 # The skewness of an exponential distribution, which no log-concave one exceeds.
 LARGEST_SKEWNESS = 2.0
-# P(Y ≤ y | η) falls from 1 to 0 within a few of the measurement's SDs. Three panels cover that window and both sides.
+# P(Y ≤ y | η) falls from 1 to 0 within a few of the measurement's SDs. The ends of that window join these edges,
+# in SDs of η, so that the panels resolve whichever of the two is narrower.
 WINDOW = 4.0
-REACH = 6.5
-PANEL_NODES, PANEL_WEIGHTS = np.polynomial.legendre.leggauss(20)
+EDGES = np.array([-6.5, -2.0, 2.0, 6.5])
+PANEL_NODES, PANEL_WEIGHTS = np.polynomial.legendre.leggauss(12)
 # On the link's scale, a relative error in an interval's end.
 END_TOLERANCE = 1e-7
 ROWS_AT_A_TIME = 2048
@@ -71,15 +72,16 @@ def _link_sd(family: Family, predictor: Floats) -> Floats:
     return np.asarray(np.sqrt(family.variance(family.link.inverse(predictor))) / family.link.slope(predictor))
 
 
-def _at_most(family: Family, spread: Skewed, linked: Floats) -> Floats:
-    """P(Y ≤ y), where `linked` is the link of y, or of y + 1 for a count."""
+def _score_at_most(family: Family, spread: Skewed, linked: Floats) -> Floats:
+    """The normal score of P(Y ≤ y), which is nearly linear in `linked`: the link of y, or of y + 1 for a count."""
     window = spread.score(linked + WINDOW * _link_sd(family, linked) * np.array([[-1], [1]]))
-    outer = np.full((1, len(linked)), REACH)
-    edges = np.concatenate([-outer, np.clip(np.nan_to_num(window), -REACH, REACH), outer])
+    window = np.clip(np.nan_to_num(window), EDGES[0], EDGES[-1])
+    edges = np.sort(np.concatenate([EDGES[:, None].repeat(len(linked), axis=1), window]), axis=0)
     scores = edges[:-1, None] + np.diff(edges, axis=0)[:, None] * (1 + PANEL_NODES[:, None]) / 2
     weights = PANEL_WEIGHTS[:, None] * np.exp(-scores * scores / 2)
     given = family.at_most(family.link.inverse(linked) - family.discrete, spread.at(scores))
-    return np.asarray(((weights * given).sum(axis=1) / weights.sum(axis=1) * np.diff(ndtr(edges), axis=0)).sum(axis=0))
+    by_panel = (weights * given).sum(axis=1) / weights.sum(axis=1) * np.diff(ndtr(edges), axis=0)
+    return np.asarray(np.maximum(ndtri(by_panel.sum(axis=0)), 2 * EDGES[0]))
 
 
 def _quantile(family: Family, spread: Skewed, probability: float) -> Floats:
@@ -88,7 +90,7 @@ def _quantile(family: Family, spread: Skewed, probability: float) -> Floats:
 
     def excess(linked: Floats, *parts: Floats) -> Floats:
         flat = Skewed(*(np.broadcast_to(part, linked.shape).ravel() for part in parts))
-        return _at_most(family, flat, linked.ravel()).reshape(linked.shape) - probability
+        return np.asarray(_score_at_most(family, flat, linked.ravel()).reshape(linked.shape) - ndtri(probability))
 
     parts = tuple(getattr(spread, field.name) for field in fields(spread))
     centre = np.logaddexp(spread.mean, 0) if family.discrete else spread.mean

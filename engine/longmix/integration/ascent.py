@@ -11,7 +11,7 @@ from longmix.likelihood.deviance import Deviance
 from longmix.likelihood.parameters import Pattern, Point
 
 # In standard errors, over which the likelihood is quadratic to about this share, and far above the gradient's noise.
-DIFFERENCE_STEP = 1e-3
+DIFFERENCE_STEP = 2e-4
 # Stands in for the information along directions in which the subjects' scores do not vary.
 LEAST_INFORMATION = 10.0
 # A fall in log-likelihood this small may be rounding, as with counts in the millions; the gradient then decides.

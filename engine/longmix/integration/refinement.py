@@ -18,7 +18,8 @@ LADDER = (1, 3, 5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 201, 401, 801, 1601, 320
 TOTAL_ERROR = 5e-4
 # Even if all errors of this size had one sign, a million subjects' estimates would move by 1e-3 standard errors.
 SMALLEST_ERROR = 1e-7
-LARGEST_ERROR = 1e-5
+# A small study is cheap, and each of its subjects moves the estimates more.
+LARGEST_ERROR = 1e-6
 # Enough to come within a small part of a standard error of the optimum, at a small part of the cost.
 COARSE_ERROR = 1e-3
 # Rows × nodes in one evaluation of the likelihood: a few seconds.
