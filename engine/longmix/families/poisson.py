@@ -9,13 +9,17 @@ from longmix.families.links import LOG
 
 
 class PoissonKernel(Kernel):
+    """Measured from the mean c = max(y, 1), so that the rounding of a large count does not swamp it."""
+
     def __init__(self, response: Floats, predictor: Floats) -> None:
-        self.mean = np.exp(predictor)
-        self.value = response * predictor - self.mean
-        self.first = response - self.mean
+        self.response, centre = response, np.maximum(response, 1)
+        log_ratio = predictor - np.log(centre)
+        excess = centre * np.expm1(log_ratio)
+        self.value = response * log_ratio - excess
+        self.first = (response - centre) - excess
 
     def second(self) -> Floats:
-        return np.negative(self.mean)
+        return np.asarray(self.first - self.response)
 
     third = second
 
@@ -36,7 +40,8 @@ class Poisson(Family):
         return PoissonKernel(response, predictor)
 
     def constant(self, response: Floats) -> tuple[Floats, Floats]:
-        return -gammaln(response + 1), np.zeros(response.shape)
+        centre = np.maximum(response, 1)
+        return response * np.log(centre) - centre - gammaln(response + 1), np.zeros(response.shape)
 
     def at_most(self, response: Floats, predictor: Floats) -> Floats:
         return np.asarray(gammaincc(response + 1, np.exp(predictor)))

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from longmix.arrays import Floats, Integers
+from longmix.errors import InputError
 from longmix.families.censored import censored_constant, censored_kernel
 from longmix.families.family import Family, Kernel
 from longmix.integration.density import AtNodes, Density, Integrand, rows_of
@@ -17,6 +18,8 @@ from longmix.likelihood.parameters import Pattern, Point
 
 # A Cholesky pivot this small beside the entries after it slows the search, and at zero is a false optimum.
 POOR_PIVOT = 0.2
+# No assay repeats to 1e-5 of the spread between subjects: a dispersion below the square of that is on its way to zero.
+VANISHED = 1e-10
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class RowDensity(Density):
     pattern: Pattern
     to_random: Floats
     """(q, q) takes L to a factor of D in the user's units."""
+    reference_dispersion: float = 0.0
+    """That of the rows about the fixed effects alone."""
 
     @property
     def n_effects(self) -> int:
@@ -93,6 +98,15 @@ class RowDensity(Density):
 
     def at(self, parameters: Floats) -> "RowIntegrand":
         return RowIntegrand(self, parameters)
+
+    def refuse_unbounded(self, parameters: Floats) -> None:
+        family = self.family_at(parameters)[0]
+        if not family.discrete and family.dispersion < VANISHED * self.reference_dispersion:
+            raise InputError(
+                "not_identifiable",
+                "The model reproduces every measured value exactly, which leaves no residual variance to estimate. "
+                "Remove a random effect, or check that the rows are not copies of each other.",
+            )
 
     def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:
         factor, pattern = abs(self.factor(parameters)), self.pattern

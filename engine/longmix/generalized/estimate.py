@@ -7,7 +7,6 @@ import numpy as np
 from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
-from longmix.errors import InputError
 from longmix.estimation.estimate import ZERO_SCALE
 from longmix.estimation.search import RESTART_SCALES
 from longmix.estimation.working import FixedBasis, orthonormal_columns, orthonormal_random, triangle
@@ -18,7 +17,7 @@ from longmix.generalized.refusals import refuse_unidentified
 from longmix.integration.maximise import Maximum, maximise
 from longmix.likelihood.parameters import Pattern
 
-# Each start keeps at least this share of the variance on the link's scale, so as not to begin on a boundary.
+# The effects start with at least this share of the variance on the link's scale, so as not to begin on a boundary.
 SMALLEST_SHARE = 0.05
 # Counts and binary values show less of their subjects' spread than there is.
 DISCRETE_START = 0.7
@@ -47,24 +46,28 @@ class Estimate:
     """(J,)."""
 
 
-def _start(density: RowDensity, linked: Floats, residual: Floats, unit: float) -> Floats:
+def _dispersion(family: Family, linked: Floats, variance: float) -> float:
+    """The one that gives a typical row this variance on the link's scale."""
+    if family.link.name == "identity":
+        return variance
+    typical = np.median(linked)
+    per_unit = family.link.slope(typical) ** 2 / family.variance(family.link.inverse(typical))
+    return min(float(variance * per_unit), LARGEST_DISPERSION_START)
+
+
+def _start(density: RowDensity, residual: Floats, unit: float) -> Floats:
     """From how the least-squares residuals of the linked response divide between and within subjects."""
-    rows, family, pattern = density.rows, density.family(), density.pattern
+    rows, family, pattern = density.rows, density.family, density.pattern
     total = within = residual @ residual / len(residual)
     if density.n_effects and len(residual) > len(rows.sizes):
         deviations = residual - rows.spread(rows.total(residual) / rows.sizes)
         within = deviations @ deviations / (len(residual) - len(rows.sizes))
     spread = max(np.sqrt(max(total - within, SMALLEST_SHARE * total)), DISCRETE_START * family.discrete) / unit
     entries = spread * (pattern.row == pattern.column) * np.where(pattern.row, LATER_START, 1)
-    start = np.concatenate([np.zeros(len(rows.fixed)), entries])
-    if not family.parameter:
-        return start
-    dispersion = max(within, ZERO_SCALE * total)
-    if family.link.name != "identity":
-        typical = np.median(linked)
-        dispersion *= family.link.slope(typical) ** 2 / family.variance(family.link.inverse(typical))
-        dispersion = min(dispersion, LARGEST_DISPERSION_START)
-    return np.append(start, density.family(dispersion).coordinate)
+    dispersion = density.reference_dispersion * np.clip(within / total, ZERO_SCALE, 1)
+    return np.concatenate(
+        [np.zeros(len(rows.fixed)), entries, [family(dispersion).coordinate] if family.parameter else []]
+    )
 
 
 def _restarts(density: RowDensity, start: Floats) -> list[Floats]:
@@ -87,8 +90,9 @@ def _working(encoding: Encoding, design: Design, family: Family) -> tuple[RowDen
         offset, unit = linked - residual, 1.0 if family.discrete else min(unit, 1.0)
     random, to_random = orthonormal_random(design.random, encoding.random_blocks, encoding.random_names)
     rows = Rows(response, offset, design.censoring, unit * columns[:-1], unit * random, design.sizes)
-    density = RowDensity(rows, type(family), Pattern.of(encoding.random_blocks), unit * to_random)
-    return density, _start(density, linked, residual, unit), basis, unit
+    pattern, dispersion = Pattern.of(encoding.random_blocks), _dispersion(family, linked, basis.scale**2)
+    density = RowDensity(rows, type(family), pattern, unit * to_random, dispersion)
+    return density, _start(density, residual, unit), basis, unit
 
 
 def estimate(encoding: Encoding, design: Design, family: Family, progress: Progress) -> Estimate:
@@ -103,12 +107,6 @@ def estimate(encoding: Encoding, design: Design, family: Family, progress: Progr
     deviations = triangle(deviations.T) if deviations.size else np.zeros((len(parameters),) * 2)
 
     family, dispersion_slope = density.family_at(parameters)
-    if not maximum.optimum.converged and (family.link_variance() or 1) < (ZERO_SCALE * unit) ** 2:
-        raise InputError(
-            "not_identifiable",
-            f"The model reproduces every measured value of '{encoding.response_name}' exactly, which leaves no "
-            "residual variance to estimate. Remove a random effect, or check that the rows are not copies.",
-        )
     rotation, scales = density.axes(parameters)
     if maximum.optimum.converged:
         # Newton's method closes on a boundary cubically, so the step not taken shows whether it is going there.

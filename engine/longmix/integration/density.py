@@ -68,6 +68,10 @@ class Density(ABC):
     @abstractmethod
     def at(self, parameters: Floats) -> Integrand: ...
 
+    def refuse_unbounded(self, parameters: Floats) -> None:
+        """Raise an `InputError` if the search has come to where the likelihood rises for ever."""
+        return None
+
     def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:
         """The same model and point in other coordinates, if the present ones could hide a way up from there."""
         return None
