@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from longmix.errors import InputError
 from longmix.schemas.base import Cell, RequestType, validated
+from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
 
 if TYPE_CHECKING:
@@ -49,4 +51,10 @@ def as_request(
     """`fields` override those of `request`."""
     if isinstance(request, schema) and not fields:
         return request
+    if not isinstance(request, schema | Mapping | None):
+        raise InputError("invalid_request", f"Give a {schema.__name__} whole, as a dict, or as keyword arguments.")
     return validated(schema, _plain({**dict(request or {}), **fields}))
+
+
+def as_spec(spec: Spec | Mapping[str, Any] | str | None, fields: Mapping[str, Any]) -> Spec:
+    return as_request(Spec, {"formula": spec} if isinstance(spec, str) else spec, fields)

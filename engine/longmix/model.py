@@ -7,7 +7,7 @@ The less common ones are imported when asked, to keep start-up short.
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from longmix.arguments import Data, as_request, as_table
+from longmix.arguments import Data, as_request, as_spec, as_table
 from longmix.design.learn import prepare
 from longmix.fitted.record import Fitted
 from longmix.fitted.rows import RowsInMemory, RowsInPages
@@ -138,10 +138,10 @@ class Model:
 
 
 def fit(
-    data: Data, spec: Spec | Mapping[str, Any] | None = None, *, progress: Progress | None = None, **fields: Any
+    data: Data, spec: Spec | Mapping[str, Any] | str | None = None, *, progress: Progress | None = None, **fields: Any
 ) -> Model:
-    """Fit a DataFrame, a list of rows or the file at a path. The spec may be given whole or as keyword arguments."""
-    spec, table = as_request(Spec, spec, fields), as_table(data)
+    """Fit a DataFrame, a list of rows or the file at a path. Give the spec whole, as a formula or as keywords."""
+    spec, table = as_spec(spec, fields), as_table(data)
     prepared = prepare(table, spec)
     return Model(Fitted(fit_prepared(prepared, progress or ignore_progress), RowsInMemory(table, prepared)))
 

@@ -70,3 +70,15 @@ def test_a_biomarkers_model_answers_with_the_datasets_row_numbers():
 def test_a_bad_by_is_refused(by, words):
     with pytest.raises(InputError, match=words):
         longmix.fit_panel(TABLE, by=by, formula=FORMULA)
+
+
+def test_a_comparison_with_another_reference_level_is_kept_out_of_the_adjustment():
+    table = panel(4, n_subjects=30)
+    table = table.assign(
+        arm=np.array(list("ABC"))[pd.factorize(table["id"])[0] % 3], age=table["id"].str[-1].astype(int)
+    )
+    table = table.query("analyte != 'protein1' or arm != 'A'")
+    results = longmix.fit_panel(table, "y ~ t * arm + age + (1 | id)", by="analyte").results().results
+    assert [effect.term for effect in results[1].fixed_effects if effect.p_adjusted is not None] == ["age"]
+    assert "other_reference_level" in [warning.code for warning in results[1].warnings]
+    assert all(effect.p_adjusted is not None for effect in results[0].fixed_effects)

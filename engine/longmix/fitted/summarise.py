@@ -77,6 +77,7 @@ def summarise(findings: Findings, coefficients: Coefficients, prepared: Prepared
         n_subjects=prepared and prepared.design.n_subjects,
         dropped=prepared.dropped if prepared else {},
         aliased=aliased,
+        reference_levels={name: levels[0] for name, levels in prepared.encoding.levels.items()} if prepared else {},
         converged=verdict.converged,
         singular=bool(verdict.boundaries),
         convergence=verdict.convergence,

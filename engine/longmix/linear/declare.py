@@ -11,6 +11,7 @@ from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.summarise import Findings, Verdict, summarise
 from longmix.fitted.terms import named_values
 from longmix.linear import components
+from longmix.linear.fit import completed
 from longmix.linear.state import LinearState
 from longmix.residuals.covariance import ResidualCovariance
 from longmix.schemas.base import Interval
@@ -55,6 +56,9 @@ def declare(declaration: Declaration) -> LinearState:
     if not linear or spec.method in ("gee", "fixed_effects") or encoding.groups:
         raise InputError("not_applicable", "Only a linear Gaussian model with one grouping column can be declared.")
     names = encoding.fixed_names
+    for term in given.fixed_effects:
+        if term.partition("[")[0] in names and term not in names:
+            raise InputError("unknown_term", f"To declare '{term}', list the levels of its column in `factors`.")
     estimate = named_values(given.fixed_effects, names, "fixed_effects")
     nothing = np.zeros((len(names), 0))
     coefficients = Coefficients(names=names, estimate=estimate, root=nothing, null_space=nothing)
@@ -64,7 +68,7 @@ def declare(declaration: Declaration) -> LinearState:
     )
     icc = components.constant_icc(encoding, factor, residual)
     findings = Findings(
-        spec=encoding.spec,
+        spec=completed(encoding.spec),
         description=components.describe(encoding, residual, "Declared from known parameters, taken as exact."),
         verdict=Verdict(converged=True, boundaries=["The declared random_effects matrix is singular."] * singular),
         df_method="normal",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from longmix.arguments import Data, as_request, as_table
+from longmix.arguments import Data, as_request, as_spec, as_table
 from longmix.arrays import Integers
 from longmix.design.learn import Prepared, prepare
 from longmix.errors import InputError
@@ -102,14 +102,14 @@ def fit_biomarkers(
 
 def fit_panel(
     data: Data,
-    spec: Spec | Mapping[str, Any] | None = None,
+    spec: Spec | Mapping[str, Any] | str | None = None,
     *,
     by: str,
     progress: Progress | None = None,
     **fields: Any,
 ) -> Panel:
     """Fit the spec to the rows of each level of `by`. A biomarker that cannot be fitted fails alone."""
-    spec, table, outcomes = as_request(Spec, spec, fields), as_table(data), {}
+    spec, table, outcomes = as_spec(spec, fields), as_table(data), {}
     rows = split(table, by, spec)
     for name, outcome in fit_biomarkers(table, by, spec, rows):
         outcomes[name] = outcome

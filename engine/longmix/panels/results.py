@@ -1,12 +1,13 @@
 """A panel's results as one table: adjusted for multiplicity, filtered and sorted."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from longmix.arrays import Floats
-from longmix.errors import InputError, suggestion
+from longmix.errors import InputError, listing, suggestion
+from longmix.schemas.base import Notice
 from longmix.schemas.panel import BiomarkerError, BiomarkerResult, PanelEffect, PanelResults, ResultsQuery
 from longmix.schemas.summary import ModelSummary
 
@@ -24,6 +25,7 @@ def result_of(biomarker: str, outcome: ModelSummary | InputError) -> BiomarkerRe
         n_observations=outcome.n_observations,
         converged=outcome.converged,
         singular=outcome.singular,
+        reference_levels=outcome.reference_levels,
         warnings=outcome.warnings,
         fixed_effects=[PanelEffect(**vars(effect)) for effect in outcome.fixed_effects],
     )
@@ -36,21 +38,50 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     return adjusted
 
 
+def _set_apart(result: BiomarkerResult, usual: Mapping[str, str]) -> tuple[set[str], list[Notice]]:
+    """The terms whose name is the panel's but whose meaning is not, because a factor has another reference level."""
+    terms, notices = set[str](), []
+    parts = {effect.term: set(effect.term.split(":")) - {"Intercept"} for effect in result.fixed_effects}
+    for factor, level in result.reference_levels.items():
+        if level != usual[factor]:
+            # In years * arm, `years` is the slope in the reference arm, so it changes with the reference too.
+            holding = [own for own in parts.values() if any(part.startswith(f"{factor}[") for part in own)]
+            changed = [term for term, own in parts.items() if any(own <= other for other in holding)]
+            terms.update(changed)
+            message = (
+                f"The reference level of {factor} is '{level}' here, but '{usual[factor]}' in most of the panel. "
+                f"So {listing(changed)} mean something else here, and have no adjusted p-value."
+            )
+            notices.append(Notice(code="other_reference_level", message=message))
+    return terms, notices
+
+
 def adjusted(results: Sequence[BiomarkerResult]) -> list[BiomarkerResult]:
     """A whole panel's results, with `p_adjusted` filled in."""
-    p_values = defaultdict(list)
-    for result in results:
+    references = Counter(pair for result in results for pair in result.reference_levels.items())
+    usual = dict(pair for pair, _ in reversed(references.most_common()))
+    apart = [
+        _set_apart(result, usual) if result.reference_levels.items() - usual.items() else (set(), [])
+        for result in results
+    ]
+    p_values: dict[str, dict[int, float]] = defaultdict(dict)
+    for at, result in enumerate(results):
         for effect in result.fixed_effects:
-            if effect.p_value is not None:
-                p_values[effect.term].append(effect.p_value)
-    remaining = {term: iter(benjamini_hochberg(np.array(own)).tolist()) for term, own in p_values.items()}
+            if effect.p_value is not None and effect.term not in apart[at][0]:
+                p_values[effect.term][at] = effect.p_value
+    p_adjusted = {
+        (term, at): value
+        for term, own in p_values.items()
+        for at, value in zip(own, benjamini_hochberg(np.array(list(own.values()))).tolist(), strict=True)
+    }
 
-    def filled(effect: PanelEffect) -> PanelEffect:
-        return (
-            effect if effect.p_value is None else effect.model_copy(update={"p_adjusted": next(remaining[effect.term])})
-        )
+    def filled(at: int, result: BiomarkerResult) -> BiomarkerResult:
+        effects = [
+            own.model_copy(update={"p_adjusted": p_adjusted.get((own.term, at))}) for own in result.fixed_effects
+        ]
+        return result.model_copy(update={"fixed_effects": effects, "warnings": result.warnings + apart[at][1]})
 
-    return [result.model_copy(update={"fixed_effects": list(map(filled, result.fixed_effects))}) for result in results]
+    return [filled(at, result) for at, result in enumerate(results)]
 
 
 def terms_of(results: Sequence[BiomarkerResult]) -> list[str]:

@@ -23,6 +23,8 @@ def _subject_effects(fitted: Fitted, wanted: range) -> Iterator[Effects]:
 
 
 def random_effects(fitted: Fitted, limit: int | None, offset: int, group: str | None) -> RandomEffectsPage:
+    if offset < 0 or (limit or 0) < 0:
+        raise InputError("invalid_request", "`limit` and `offset` cannot be negative.")
     state, subject = fitted.state, fitted.state.encoding.spec.subject
     names, window = (
         [own.name for own in state.encoding.groups],

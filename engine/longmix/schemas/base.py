@@ -1,19 +1,32 @@
 """Base classes and field types of every request and reply."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, SupportsFloat, TypeAlias, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationError, model_validator
+from pydantic_core.core_schema import custom_error_schema
 
 from longmix.arrays import Floats
-from longmix.errors import InputError
+from longmix.errors import InputError, suggestion
 
-Cell: TypeAlias = str | int | float | bool | None
+
+def one_error(expected: str) -> GetPydanticSchema:
+    """For a union: say once what is expected, in place of an error for each of its members."""
+    return GetPydanticSchema(
+        lambda union, schema_of: custom_error_schema(
+            schema_of(union), "wrong_type", custom_error_message=f"must be {expected}"
+        )
+    )
+
+
+Cell: TypeAlias = Annotated[str | int | float | bool | None, one_error("text, a finite number, true, false or null")]
 Row: TypeAlias = dict[str, Cell]
 Matrix: TypeAlias = list[list[float | None]]
 Level: TypeAlias = Annotated[float, Field(gt=0, lt=1, description="Coverage of the intervals.")]
 DEFAULT_LEVEL = 0.95
+LONGEST_FIELD_NAME = 40
 
 
 class Request(BaseModel):
@@ -22,6 +35,17 @@ class Request(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_fields(cls, given: object) -> object:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.__pydantic_fields__:
+                shown = str(name)[:LONGEST_FIELD_NAME]
+                raise ValueError(
+                    f"there is no field '{shown}'. {suggestion(shown, cls.model_fields).removesuffix('.')}"
+                )
+        return given
 
 
 class Reply(BaseModel):
@@ -63,8 +87,13 @@ def validated(schema: type[RequestType], fields: object) -> RequestType:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise InputError("invalid_request", "; ".join(faults)) from None
+        raise InputError("invalid_request", "; ".join(map(fault_text, error.errors()))) from None
+
+
+def fault_text(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, without the input that it would quote."""
+    place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
 
 
 def defined(value: SupportsFloat) -> float | None:

@@ -10,7 +10,7 @@ from longmix.schemas.summary import FixedEffect
 
 class PanelEffect(FixedEffect):
     p_adjusted: float | None = None
-    """Benjamini-Hochberg, for this term, over the biomarkers that succeeded."""
+    """Benjamini-Hochberg, for this term, over the biomarkers that succeeded. Null where it is another comparison."""
 
 
 class BiomarkerError(Reply):
@@ -27,6 +27,7 @@ class BiomarkerResult(Reply):
     n_observations: int | None = None
     converged: bool | None = None
     singular: bool | None = None
+    reference_levels: dict[str, str] = {}
     warnings: list[Notice] = []
     fixed_effects: list[PanelEffect] = []
 

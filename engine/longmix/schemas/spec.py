@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import ConfigDict, Field
 
-from longmix.schemas.base import DEFAULT_LEVEL, Level, Request
+from longmix.schemas.base import DEFAULT_LEVEL, Level, Request, one_error
 
 MAX_FORMULA_LENGTH = 10_000
 MAX_QUADRATURE_POINTS = 201
@@ -19,7 +19,8 @@ CurveName: TypeAlias = Literal["linear", "log_linear", "emax", "sigmoid_emax"]
 DelayName: TypeAlias = Literal["none", "effect_compartment", "turnover_production", "turnover_loss"]
 Sandwich: TypeAlias = Literal["cr0", "cr2", "cr3"]
 TimeUnit: TypeAlias = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
-Value: TypeAlias = str | int | float | bool
+Value: TypeAlias = Annotated[str | int | float | bool, one_error("text, a finite number, true or false")]
+Bound: TypeAlias = Annotated[float | str | None, one_error("a finite number or text")]
 
 FITTED = "fitted"
 
@@ -27,8 +28,8 @@ FITTED = "fitted"
 class Range(Request):
     """Keeps the rows from `min` to `max`, both included. Dates are ISO 8601 text."""
 
-    min: float | str | None = None
-    max: float | str | None = None
+    min: Bound = None
+    max: Bound = None
 
 
 class VarianceSpec(Request):
@@ -64,8 +65,8 @@ class ExposureResponseSpec(Request):
 class CensoringSpec(Request):
     """Limits of quantification on the raw scale, each a number or a column. Values beyond one are censored at it."""
 
-    lower_limit: float | str | None = None
-    upper_limit: float | str | None = None
+    lower_limit: Bound = None
+    upper_limit: Bound = None
 
 
 class DatesSpec(Request):
@@ -91,7 +92,7 @@ class Spec(Request):
     """The column of scheduled visits."""
     factors: dict[str, list[Value]] = {}
     """Levels of categorical columns, in order. The first is the reference."""
-    where: dict[str, list[Value] | Range] = {}
+    where: dict[str, Annotated[list[Value] | Range, one_error('a list of values, or {"min": a, "max": b}')]] = {}
     """The rows to keep: for each column, a list of values or a range."""
     method: Method | None = None
     """By default `reml` for a linear, uncensored Gaussian model and `ml` otherwise."""

@@ -87,6 +87,8 @@ class ModelSummary(Reply):
     """Rows left out, by reason."""
     aliased: list[str] = []
     """Columns left out because earlier ones determine them."""
+    reference_levels: dict[str, str] = {}
+    """For each factor, the level that the others are compared with."""
     converged: bool
     singular: bool
     """Whether a covariance lies on its boundary."""
