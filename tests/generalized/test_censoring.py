@@ -6,7 +6,7 @@ import pytest
 import longmix
 from benchmarks.censoring import recovery
 from longmix import InputError
-from tests.generalized.studies import LOWER, UPPER, fitted, spec, study, table
+from tests.generalized.studies import LOWER, UPPER, dense_posterior, fitted, spec, study, table
 
 FRAME, FORMULA = study("gaussian"), spec("gaussian")["formula"]
 
@@ -60,6 +60,28 @@ def test_a_precise_assay_with_wholly_censored_subjects_is_integrated_accurately(
 def test_rows_without_any_residual_are_refused():
     with pytest.raises(InputError, match="no residual variance"):
         longmix.fit(study("gaussian", 12, slope_sd=0).assign(y=lambda own: own.eta), spec("gaussian", "(1 | id)"))
+
+
+def test_a_declared_linear_model_takes_censored_history_as_a_limit():
+    coefficients, covariance = {"Intercept": 0.3, "t": 0.25, "arm": -0.4}, [[0.6, 0.05], [0.05, 0.06]]
+    known = {"fixed_effects": coefficients, "random_effects": covariance, "residual": {"variance": 0.3}}
+    history = FRAME[:3].assign(y=[0, 0, 0.9])
+    effects, mass = dense_posterior("gaussian", history, list(coefficients.values()), np.array(covariance), 0.3)
+    eta, marked = 0.8 + effects @ [1, 2], history.assign(y=[f"<{LOWER}", f"<{LOWER}", "0.9"])
+    reply = longmix.declare({"formula": FORMULA}, known).predict(rows=history[:1].assign(t=2), history=marked)
+    assert reply.predictions[0].latent.estimate == pytest.approx(np.average(eta, weights=mass), abs=1e-5)
+    assert reply.predictions[0].latent.std_error == pytest.approx(np.cov(eta, aweights=mass, ddof=0) ** 0.5, rel=1e-4)
+
+
+def test_censored_history_leaves_other_subjects_of_a_linear_model_alone():
+    model, history = longmix.fit(FRAME, formula=FORMULA), FRAME[:2].assign(y="<0.5")
+    alone, beside = model.predict(rows=FRAME[6:7]), model.predict(rows=FRAME.loc[[6, 0]], history=history)
+    for band in ("population", "latent", "observed"):
+        ours, theirs = (getattr(reply.predictions[0], band).model_dump() for reply in (beside, alone))
+        assert ours == pytest.approx(theirs)
+    serial = longmix.fit(FRAME, formula=FORMULA, time="t", residual={"correlation": "car1"})
+    with pytest.raises(InputError, match="censored in row 0"):
+        serial.predict(rows=FRAME[:1], history=history)
 
 
 def test_another_family_refuses_censored_values():

@@ -11,15 +11,17 @@ from longmix.generalized.state import GeneralizedState
 from longmix.linear.state import LinearState
 from longmix.tables.faults import row_name
 
+KINDS_WITH_CENSORING = ("generalized", "random_curve")
+
 
 def with_censoring(state: FittedState[Any], measured: Design) -> FittedState[Any]:
     """The same model, in a form that conditions on the censored rows of `measured` as limits and not as values."""
-    if measured.censoring is None or not isinstance(state, LinearState):
+    if measured.censoring is None or state.kind in KINDS_WITH_CENSORING:
         return state
-    if state.kind != "linear" or state.groups is not None or len(state.residual.parameters):
+    if type(state) is not LinearState or state.groups is not None or len(state.residual.parameters):
         raise InputError(
             "invalid_censoring",
-            f"`history` is censored in {row_name(measured.rows[measured.censoring != 0].min())}. That needs a model "
+            f"`history` is censored in {row_name(measured.rows[measured.censoring != 0].min())}. That needs a mixed model "
             "with independent residuals of one variance, no curve, and random effects of the subject only.",
         )
     # As in any linear model's predictions, the variances count as known.

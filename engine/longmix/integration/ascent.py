@@ -71,6 +71,7 @@ def ascend(position: Position, enough: float) -> Position:
         lengths = np.clip(slopes / values, -LONGEST_STEP, LONGEST_STEP)
         if slopes @ lengths < enough or (trial := _uphill(quadrature, here, axes @ lengths)) is None:
             break
+        quadrature.density.refuse_unbounded(trial.parameters)
         hessian = (axes * values) @ axes.T
         step, change = trial.parameters - here.parameters, 2 * (here.gradient - trial.gradient)
         if step @ change > 0:

@@ -100,7 +100,6 @@ def _begin(quadrature: Quadrature, parameters: Floats, steps: int = 0) -> Positi
 def _climb(position: Position, enough: float) -> Position:
     """Ascend, and again in better coordinates if there are any."""
     position, rule = ascend(position, enough), position.quadrature
-    rule.density.refuse_unbounded(position.here.parameters)
     if chart := rule.density.recharted(position.here.parameters):
         density, parameters = chart
         return ascend(_begin(Quadrature(density, rule.points, rule.gauss_hermite), parameters, position.steps), enough)

@@ -9,6 +9,7 @@ from longmix.design.build import measured_design
 from longmix.design.grouping import ANONYMOUS, named_subjects
 from longmix.errors import InputError, listing
 from longmix.fitted.record import Fitted
+from longmix.fitted.state import FittedState
 from longmix.schemas.base import Notice, Row
 from longmix.schemas.prediction import Conditioning
 from longmix.tables.table import Table
@@ -24,6 +25,8 @@ class Evidence:
     """Of each subject in `posterior`."""
     from_history: frozenset[str] = frozenset()
     notices: tuple[Notice, ...] = ()
+    state: FittedState[Any] | None = None
+    """The form of the model that made `posterior`, and can read it."""
 
     def source(self, subject: str) -> Conditioning:
         if subject not in self.position:
@@ -64,9 +67,15 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
     measured = measured_design(encoding, table)
     if history is not None:
         notices += (measured if len(tables) == 1 else measured_design(encoding, history)).notices
-    posterior = fitted.state.condition(measured) if measured.n_rows else None
+    state = fitted.state
+    if measured.censoring is not None:
+        # Imported here because it brings the whole integrator, which most models never need.
+        from longmix.generalized.censored_history import with_censoring
+
+        state = with_censoring(state, measured)
+    posterior = state.condition(measured) if measured.n_rows else None
     position = {subject: at for at, subject in enumerate(measured.subjects)}
-    return Evidence(table, posterior, position, named, tuple(notices))
+    return Evidence(table, posterior, position, named, tuple(notices), state)
 
 
 def _unused_history(unused: frozenset[str], column: str) -> list[Notice]:

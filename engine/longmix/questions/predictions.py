@@ -30,7 +30,8 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
         given = named_values(request.random_effects, state.effect_names, "random_effects")
     position = np.array([evidence.position.get(subject, -1) for subject in subjects])[design.owner]
     posterior = evidence.posterior if given is None else None
-    trajectories = state.trajectories(Occasions(design, posterior, position, given, request.level, request.scale))
+    occasions = Occasions(design, posterior, position, given, request.level, request.scale)
+    trajectories = (evidence.state or state).trajectories(occasions)
 
     order, estimable = np.argsort(design.rows), state.estimable_rows(design)
     extrapolated = extrapolated_columns(state.encoding, table, evidence.table)
