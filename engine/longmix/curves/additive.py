@@ -103,10 +103,10 @@ class AdditiveSearch:
 
         def refit(position: int, value: float, near: Floats) -> tuple[float, Floats]:
             found = descend(surface, space.widened().holding(position, value), near, PROFILE_GAIN).end
-            return found.value, found.point
+            return found.value - end.value, found.point
 
         conditional = np.sqrt(2) / end.scales[space.own]
-        return Profile(space, end.point, end.value, end.errors[space.own], next(iter(conditional), 1), refit)
+        return Profile(space, end.point, end.errors[space.own], next(iter(conditional), 1), refit)
 
     @cached_property
     def _drug_free_gram(self) -> Gram:

@@ -1,7 +1,7 @@
 """The optimum of a curve whose likelihood needs quadrature, from that of the same curve with additive effects."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from longmix.integration.ascent import Position, ascend, score_information
 from longmix.integration.maximise import Maximum, maximise
 from longmix.integration.quadrature import Quadrature
 
-# A further start is followed to the end only if it gains this much log-likelihood.
-RIVAL_GAIN = 0.01
+# A further start is followed to the end only if it gains this much deviance.
+RIVAL_GAIN = 0.02
+# By the number of effects, the most points for comparing nearby optima. Their errors are alike, and mostly cancel.
+ROUGH_POINTS = (1, 11, 5, 3)
 # Below this share of its unit, an amplitude is profiled in equal steps, and above it in equal ratios.
 SMALL_AMPLITUDE = 0.1
 
@@ -104,8 +106,10 @@ class IntegratedSearch:
         return replace(self, chart=bounded).climb(start) if bounded else found
 
     def approach(self, chart: Chart, start: Floats, like: IntegratedOptimum) -> tuple[float, Floats]:
-        """The deviance and the point of a nearby optimum, roughly, under the rule that another optimum used."""
-        quadrature = Quadrature(self._density(chart), like.maximum.points)
+        """The deviance and the point of a nearby optimum, roughly, under a cheaper form of another optimum's rule."""
+        density = self._density(chart)
+        most = ROUGH_POINTS[min(density.n_effects, len(ROUGH_POINTS) - 1)]
+        quadrature = Quadrature(density, np.minimum(like.maximum.points, most))
         here = quadrature.evaluate(chart.coordinates(np.where(chart.held, chart.origin, start)), like.maximum.at)
         if here is None:
             return np.inf, start
@@ -116,11 +120,14 @@ class IntegratedSearch:
 
     def run(self, ranges: list[Extent], others: list[Floats]) -> IntegratedOptimum:
         """`others` are further starts for the baseline and the curve."""
-        best = self.climb(self._within(self.chart.origin, ranges))
-        for start in [self.chart.origin, *others] if best.doubtful else []:
-            deviance, point = self.approach(self.chart, np.append(start, self.chart.origin[len(start) :]), best)
-            if -deviance / 2 > best.maximum.at.log_likelihood + RIVAL_GAIN:
-                best = max(best, self.climb(point), key=lambda found: found.maximum.at.log_likelihood)
+        best, origin = self.climb(self._within(self.chart.origin, ranges)), self.chart.origin
+        if not best.doubtful:
+            return best
+        starts = [best.point, origin, *(np.append(start, origin[len(start) :]) for start in others)]
+        own, *rivals = (self.approach(self.chart, start, best) for start in starts)
+        deviance, point = min(rivals, key=lambda rival: rival[0])
+        if deviance < own[0] - RIVAL_GAIN:
+            return max(best, self.climb(point), key=lambda found: found.maximum.at.log_likelihood)
         return best
 
     def _within(self, point: Floats, ranges: list[Extent]) -> Floats:
@@ -133,10 +140,12 @@ class IntegratedSearch:
 
     def profile(self, best: IntegratedOptimum) -> Profile:
         chart, first = self.chart, self.chart.space.own.start
+        least = cache(lambda: self.approach(chart, best.point, best)[0])
 
         def refit(position: int, value: float, near: Floats) -> tuple[float, Floats]:
-            return self.approach(chart.holding(position, value), near, best)
+            deviance, point = self.approach(chart.holding(position, value), near, best)
+            return deviance - least(), point
 
         size = abs(chart.space.unit_effect(best.point).value[0]) or 1
         unit = SMALL_AMPLITUDE * chart.units[first] / size
-        return Profile(chart.space, best.point, -2 * best.maximum.at.log_likelihood, best.curve_errors, unit, refit)
+        return Profile(chart.space, best.point, best.curve_errors, unit, refit)

@@ -13,7 +13,8 @@ WELL_KNOWN = 0.25
 # An end is placed to this share of its distance from the estimate, in units of the root of the deviance.
 END_ACCURACY = 0.01
 PROFILE_GAIN = 1e-3
-MAX_TRIALS = 40
+# Where the deviance jumps, as when the other parameters change valley, an end is placed to this share of its distance.
+NARROWEST_BRACKET = 0.005
 # In the logarithm, or in the inverse hyperbolic sine of an amplitude.
 LONGEST_STRIDE = 2.0
 # An amplitude that has grown by exp of this has no limit.
@@ -24,13 +25,12 @@ WIDEST_AMPLITUDE = 7.0
 class Profile:
     space: Space
     point: Floats
-    deviance: float
     errors: Floats
     """Rough standard errors of the curve's working parameters; very large along a flat direction."""
     unit: float
     """A small change in the amplitude. It is followed along asinh(amplitude / unit), which serves for any size."""
     refit: Callable[[int, float, Floats], tuple[float, Floats]]
-    """The least deviance and its point, with one entry held at a value, from a nearby point."""
+    """The least rise in deviance and its point, with one entry held at a value, from a nearby point."""
 
     def limits(self, index: int, quantile: float) -> tuple[float, float]:
         """Where the deviance has risen by quantile², for one of the curve's working parameters.
@@ -53,23 +53,23 @@ class Profile:
     def _rise(self, position: int, place: float, near: Floats) -> tuple[float, Floats]:
         """The root of the rise in deviance, and the point that gives it."""
         if self.space.curve.positive[position - self.space.own.start]:
-            deviance, point = self.refit(position, place, self.space.following(near, position, place))
+            rise, point = self.refit(position, place, self.space.following(near, position, place))
         else:
-            deviance, point = self.refit(position, self.unit * np.sinh(place), near)
-        return np.sqrt(max(deviance - self.deviance, 0)) if np.isfinite(deviance) else np.inf, point
+            rise, point = self.refit(position, self.unit * np.sinh(place), near)
+        return np.sqrt(max(rise, 0)) if np.isfinite(rise) else np.inf, point
 
-    def _end(self, position: int, quantile: float, inside: float, stride: float, wall: float) -> float:
-        point, below = self.point, 0.0
-        outside, above = None, np.inf
-        for _ in range(MAX_TRIALS):
-            if outside is not None:
+    def _end(self, position: int, quantile: float, centre: float, stride: float, wall: float) -> float:
+        """A place where the likelihood cannot be evaluated is no evidence of a limit."""
+        inside, below, point = centre, 0.0, self.point
+        outside, above = np.copysign(np.inf, stride), np.inf
+        while inside != wall and abs(outside - inside) > NARROWEST_BRACKET * max(abs(inside - centre), abs(stride)):
+            if np.isfinite(outside):
                 # False position, kept away from the ends so that the bracket always closes.
-                place = inside + (outside - inside) * np.clip((quantile - below) / (above - below), 0.1, 0.9)
-            elif inside == wall:
-                break
+                share = np.clip((quantile - below) / (above - below), 0.1, 0.9) if np.isfinite(above) else 0.5
+                place = inside + (outside - inside) * share
             else:
-                place = min(inside + stride, wall) if stride > 0 else max(inside + stride, wall)
-                stride = np.clip(2 * stride, -LONGEST_STRIDE, LONGEST_STRIDE)
+                onward = np.copysign(min(abs(stride) + abs(inside - centre), LONGEST_STRIDE), stride)
+                place = inside + onward if abs(onward) < abs(wall - inside) else wall
             rise, found = self._rise(position, place, point)
             if abs(rise - quantile) < END_ACCURACY * quantile:
                 return float(place)
@@ -77,4 +77,4 @@ class Profile:
                 inside, below, point = place, rise, found
             else:
                 outside, above = place, rise
-        return np.copysign(np.inf, stride) if outside is None else outside
+        return float(outside if np.isfinite(above) else np.copysign(np.inf, stride))
