@@ -12,6 +12,7 @@ from longmix.curves.density import CurveDensity
 from longmix.curves.individual import Individuals, Parameters, at_rows
 from longmix.curves.noise import CensoredNoise
 from longmix.design.record import Design
+from longmix.errors import InputError
 from longmix.families.gaussian import Gaussian
 from longmix.families.quantile_residuals import quantile_residuals
 from longmix.integration.posterior import draw, modes_of
@@ -21,12 +22,22 @@ from longmix.linear.posterior import Posterior
 HELD = np.zeros(0)
 """The coordinates of a density whose parameters are known."""
 RESIDUAL_SEED = 1996
-# Points per effect for expectations, by the number of effects: no more than about a thousand nodes.
-EXPECTATION_POINTS = (1, 21, 11, 7, 5, 3)
+# Points per effect for expectations, by the number of effects. More effects would take too many nodes.
+EXPECTATION_POINTS = (1, 21, 11, 7, 5, 3, 3, 3)
+
+
+def refuse_too_many_effects(n_effects: int) -> None:
+    if n_effects >= len(EXPECTATION_POINTS):
+        raise InputError(
+            "too_many_nodes",
+            f"With censored values a curve may have {len(EXPECTATION_POINTS) - 1} random effects in all, and this one "
+            f"has {n_effects}. Remove some from the formula.",
+        )
 
 
 def expectation_points(n_effects: int) -> int:
-    return EXPECTATION_POINTS[min(n_effects, len(EXPECTATION_POINTS) - 1)]
+    refuse_too_many_effects(n_effects)
+    return EXPECTATION_POINTS[n_effects]
 
 
 def prior_nodes(n_effects: int) -> tuple[Floats, Floats]:
@@ -146,13 +157,13 @@ class Conditional:
         """The (effects, K, N) nodes of a rule for expectations, and their (K, N) weights, which sum to 1."""
         n_effects, n_subjects = self.modes.effects.shape
         points = expectation_points(n_effects)
-        effects, weights = (
-            np.zeros((n_effects, points**n_effects, n_subjects)),
-            np.zeros((points**n_effects, n_subjects)),
-        )
+        effects = self.modes.effects[:, None].repeat(points**n_effects, axis=1)
+        weights = np.zeros(effects.shape[1:])
         with np.errstate(all="ignore"):
             for piece in pieces(self.density, np.arange(n_subjects), points):
-                blocks = list(piece.blocks(HELD, self.modes))
-                effects[..., piece.subjects] = np.concatenate([block.effects for block in blocks], axis=1)
-                weights[:, piece.subjects] = np.concatenate([block.weights for block in blocks])
+                # A rule may leave out nodes that cannot matter. Their places keep a weight of 0.
+                first = 0
+                for block in piece.blocks(HELD, self.modes):
+                    own, first = slice(first, first + len(block.weights)), first + len(block.weights)
+                    effects[:, own, piece.subjects], weights[own, piece.subjects] = block.effects, block.weights
         return effects, weights / weights.sum(axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 from longmix.curves import components
 from longmix.curves.additive import AdditiveSearch
 from longmix.curves.chart import Chart
+from longmix.curves.conditional import refuse_too_many_effects
 from longmix.curves.curve import checked_curve
 from longmix.curves.integrated import IntegratedOptimum, IntegratedSearch
 from longmix.curves.problem import CurveProblem
@@ -45,7 +46,7 @@ def _completed(prepared: Prepared) -> Spec:
     return spec.model_copy(update={"method": "ml", "vcov": "model"})
 
 
-def _refuse_unidentified(prepared: Prepared, problem: CurveProblem) -> None:
+def _refuse_unusable(prepared: Prepared, problem: CurveProblem) -> None:
     design, subject = prepared.design, prepared.encoding.spec.subject
     if problem.curve.spec.random and design.n_subjects in (1, design.n_rows):
         raise InputError(
@@ -53,7 +54,10 @@ def _refuse_unidentified(prepared: Prepared, problem: CurveProblem) -> None:
             f"`exposure_response.random` needs several levels of '{subject}', and some with more than one row. "
             f"Check that '{subject}' names the participant.",
         )
-    if design.censoring is not None and design.censoring.all():
+    if design.censoring is None:
+        return
+    refuse_too_many_effects(len(problem.curve.spec.random) + design.random.shape[1])
+    if design.censoring.all():
         raise InputError("not_identifiable", "Every value is censored, so the curve is unknown. Check `censoring`.")
 
 
@@ -98,7 +102,7 @@ def _coefficients(problem: CurveProblem, best: IntegratedOptimum) -> Coefficient
 def fit(prepared: Prepared, progress: Progress) -> RandomCurveState:
     encoding, curve, spec = prepared.encoding, checked_curve(prepared.encoding), _completed(prepared)
     problem = CurveProblem(prepared.design, encoding, curve)
-    _refuse_unidentified(prepared, problem)
+    _refuse_unusable(prepared, problem)
     search, best, settled = _optimum(problem, spec.quadrature_points, progress)
     coefficients, found = _coefficients(problem, best), components.Components.of(encoding, best)
 
