@@ -22,7 +22,7 @@ def as_table(data: Data) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str):
-        data = Path(data)
+        return as_table(Path(data))
     if isinstance(data, PathLike):
         from longmix.tables.read import read_table
 

@@ -76,6 +76,7 @@ def test_extrapolation_is_flagged_by_row():
         ({"rows": [ROW | {"id": "S001"}], "history": FIRST.drop(columns="id")}, "'id'"),
         ({"rows": [ROW], "history": [ROW]}, "marker"),
         ({"rows": [ROW], "levle": 0.9}, "levle"),
+        ({"times": [1], "at": {"id": "S001"}}, "`subjects`"),
     ],
 )
 def test_a_bad_request_names_its_fault(request_, words):
@@ -168,3 +169,31 @@ def test_the_printed_summary_shows_estimates_and_warnings():
     assert all(
         words in text for words in ("Fixed effects", "id: variance of years", "120 subjects", "Warning: Left out")
     )
+
+
+def test_a_known_subjects_history_need_not_repeat_constant_covariates():
+    short = MODEL.predict(subjects=["S001"], times=[2], history=FIRST.head(3)[["id", "years", "marker"]])
+    assert short == MODEL.predict(subjects=["S001"], times=[2], history=FIRST.head(3))
+    with pytest.raises(InputError, match=r"'arm' is not known for 'new'.*`history`"):
+        MODEL.predict(subjects=["new"], times=[2], history=[{"id": "new", "years": 0, "marker": 50}])
+
+
+@pytest.mark.parametrize("row", [{"id": "S01"}, {"ID": "S001"}])
+def test_a_mistyped_subject_is_pointed_out(row):
+    assert [warning.code for warning in MODEL.predict(rows=[ROW | row]).warnings] == ["unknown_subject"]
+
+
+def test_the_short_form_finds_a_subject_whose_id_repeats_across_sites():
+    table = STUDY.assign(site=STUDY["id"].str[-1], number=STUDY["id"].str[1:3])
+    model = longmix.fit(table, "marker ~ years + arm + (1 | site/number)", time="years")
+    full = model.predict(rows=[{"site": 1, "number": "00", "years": 1, "arm": "control"}]).predictions[0]
+    for request in ({"subjects": ["00"], "at": {"site": 1}}, {"subjects": ["1:00"]}):
+        own = model.predict(times=[1], **request).predictions[0]
+        assert (own.conditioned_on, own.latent) == ("fitted_rows", full.latent)
+
+
+def test_the_short_form_reads_a_level_named_na_and_lags_from_measured_rows():
+    table = STUDY.assign(arm=STUDY["arm"].replace("control", "NA"))
+    model = longmix.fit(table, "marker ~ lag(exposure) + years + arm + (1 | id)", time="years", factors={"arm": ["NA"]})
+    full = model.predict(rows=[{"id": "S001", "years": 2.5, "arm": "NA"}]).predictions[0]
+    assert model.predict(subjects=["S001"], times=[2.5]).predictions[0].latent == full.latent

@@ -190,7 +190,7 @@ def test_long_series_need_no_matrix_of_rows_by_rows():
     from scipy.signal import lfilter
 
     random = np.random.default_rng(0)
-    y = lfilter([1], [1, -0.8], random.normal(size=(3, 10_000))) + [[0], [3], [-2]]
+    y = lfilter([1], [1, -0.8], random.normal(size=(3, 10_000))) + np.array([[0], [3], [-2]])
     table = pd.DataFrame({"id": np.arange(30_000) // 10_000, "t": np.arange(30_000) % 10_000, "y": y.ravel()})
 
     def run():

@@ -10,6 +10,7 @@ from longmix.design.grouping import ANONYMOUS, named_subjects
 from longmix.errors import InputError, listing
 from longmix.fitted.record import Fitted
 from longmix.fitted.state import FittedState
+from longmix.questions.constants import SubjectConstants
 from longmix.schemas.base import Notice, Row
 from longmix.schemas.prediction import Conditioning
 from longmix.tables.table import Table
@@ -52,10 +53,9 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
     if history is not None:
         if encoding.spec.subject is None:
             raise InputError("not_applicable", "This model has no subjects, so `history` says nothing about new rows.")
-        # Checked alone, because among fitted rows a column that it lacks would pass for missing values.
-        history.select(encoding.roles.measured_columns)
         named = frozenset(named_subjects(history, encoding.subject_columns, encoding.spec.subject).levels)
         notices = _unused_history(named.difference(subjects), encoding.spec.subject)
+        history = _completed(fitted, history)
     # The history comes first, so that a message about one of its rows gives the number that the user knows.
     tables = [history] if history is not None else []
     tables += fitted.rows.of_subjects(
@@ -76,6 +76,25 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
     posterior = state.condition(measured) if measured.n_rows else None
     position = {subject: at for at, subject in enumerate(measured.subjects)}
     return Evidence(table, posterior, position, named, tuple(notices), state)
+
+
+def _completed(fitted: Fitted, history: Table) -> Table:
+    """A known subject's history need not repeat their constant covariates or their site."""
+    encoding = fitted.state.encoding
+    roles, spec = encoding.roles, encoding.spec
+    needed = (*roles.measured_columns, *(name for group in encoding.groups for name in group.columns))
+    if not (lacking := [name for name in dict.fromkeys(needed) if name not in history]):
+        return history
+    plates = (name for group in encoding.groups if not group.holds_subjects for name in group.columns)
+    never_constant = {*roles.formula.response_columns, *plates, spec.time, spec.visit, roles.exposure}
+    never_constant.update(name for term in encoding.plans.random.terms for name in term.columns)
+    if required := [name for name in lacking if name in never_constant]:
+        raise InputError("missing_value", f"Each row of `history` needs {listing(required)}.")
+    codes, subjects = named_subjects(history, encoding.subject_columns, spec.subject)
+    known = fitted.rows.of_subjects(list(filter(None, subjects)))
+    constants = SubjectConstants(encoding, Table.concatenate(known) if known else None, subjects)
+    filled = (constants.column(name, codes, "Give it in each row of `history`.") for name in lacking)
+    return Table.from_columns([*history.columns, *filled])
 
 
 def _unused_history(unused: frozenset[str], column: str) -> list[Notice]:

@@ -6,15 +6,15 @@ import numpy as np
 
 from longmix.arrays import Integers, Mask
 from longmix.design.build import extrapolated_columns, new_design
-from longmix.design.grouping import ANONYMOUS, named_subjects
+from longmix.design.grouping import named_subjects
 from longmix.errors import InputError, listing
 from longmix.fitted.state import Band, FittedState, Occasions
 from longmix.fitted.terms import named_values
 from longmix.questions.evidence import Evidence, EvidenceFinder
-from longmix.questions.time_grid import grid_rows
+from longmix.questions.time_grid import grid_rows, grid_subjects
 from longmix.schemas.base import Notice, defined_list
 from longmix.schemas.prediction import MAX_PREDICTION_ROWS, Conditioning, PredictionRequest, Predictions
-from longmix.tables.table import Table, cell_text
+from longmix.tables.table import Table
 
 BANDS = ("population", "latent", "observed", "population_average")
 
@@ -55,6 +55,7 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
             "predictions": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
             "warnings": [
                 *_warnings(state, extrapolated, estimable),
+                *(_strangers(state, table, subjects, evidence) if given is None else ()),
                 *trajectories.notices,
                 *evidence.notices,
                 *design.notices,
@@ -73,7 +74,7 @@ def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tu
         raise InputError(
             "invalid_request", "Give either `rows`, or `times` with `subjects` and `at`. No list may be empty."
         )
-    subjects = [cell_text(subject) for subject in request.subjects or [ANONYMOUS]]
+    subjects = grid_subjects(encoding, request.subjects, request.at)
     if len(subjects) * len(request.times) > MAX_PREDICTION_ROWS:
         raise InputError("too_many_rows", f"`subjects` × `times` may make {MAX_PREDICTION_ROWS} rows. Ask in parts.")
     evidence = finder.find(list(dict.fromkeys(subjects)), request.history)
@@ -106,3 +107,19 @@ def _warnings(state: FittedState[Any], extrapolated: list[list[str]], estimable:
         message = f"Some rows depend on {listing(state.summary.aliased)}, which has no estimate, so they are null."
         warnings.append(Notice(code="not_estimable", message=message))
     return warnings
+
+
+def _strangers(state: FittedState[Any], table: Table, subjects: list[str], evidence: Evidence) -> list[Notice]:
+    """A mistyped id gets the prior, which looks like a trajectory and is not one."""
+    column = state.encoding.spec.subject
+    if column is None or not state.follows_subjects or state.summary.n_subjects is None:
+        return []
+    if unknown := [
+        own for own in subjects if own and own not in evidence.position and own not in evidence.from_history
+    ]:
+        message = f"The fit has no rows of {listing(unknown)}, so the prior is used. Ids are text: 007 is not 7."
+    elif column not in table and (alike := [name for name in table.names if name.casefold() == column.casefold()]):
+        message = f"The rows have '{alike[0]}' but not '{column}', so they name no subject and the prior is used."
+    else:
+        return []
+    return [Notice(code="unknown_subject", message=message)]
