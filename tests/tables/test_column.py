@@ -12,7 +12,6 @@ from longmix.errors import InputError
 from longmix.tables import grammar
 from longmix.tables.arrow_cells import ArrowText
 from longmix.tables.cells import TextCells
-from longmix.tables.notices import lookalike_notice
 from longmix.tables.table import UNKNOWN, Table, cell_text, natural_order
 from tests.tables.cells import contents, labels, meaning
 
@@ -109,8 +108,6 @@ def test_levels(column_of, name, values, levels):
 def test_doubtful_levels_get_a_notice(column_of):
     assert column_of(["F", "NA"], "sex").marker_notice().code == "na_is_missing"
     assert column_of(["EU", "NA"], "region").marker_notice().code == "na_is_level"
-    assert "'Placebo' and 'placebo'" in lookalike_notice(column_of(["Placebo", "Drug", "placebo"])).message
-    assert lookalike_notice(column_of(["Placebo", "Drug"])) is None
 
 
 def test_known_levels_are_found_by_spelling_and_then_by_value(column_of):

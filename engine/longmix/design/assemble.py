@@ -35,7 +35,7 @@ class Assembly:
         encoding, rows, formula = self.encoding, self.rows, self.encoding.formula
         n_rows, plans, exposure = len(rows.positions), encoding.plans, encoding.roles.exposure
         values = self.values(formula.variables if with_mean else formula.random_variables)
-        delayed = encoding.roles.delayed
+        delayed, covariance = encoding.roles.delayed, self.reads_covariance(with_mean)
         return Design(
             subjects=rows.subjects,
             starts=rows.starts,
@@ -45,9 +45,9 @@ class Assembly:
             response=response[0],
             censoring=response[1],
             offset=self.offset(values) if with_mean else None,
-            time=self.time(with_mean),
-            visit=self.visit(),
-            variance_covariate=self.variance_covariate(),
+            time=self.time(with_mean) if covariance else None,
+            visit=self.visit() if covariance else None,
+            variance_covariate=self.variance_covariate() if covariance else None,
             groups=tuple(self.group(group, values) for group in plans.groups),
             exposure=self.exposure(exposure) if exposure and with_mean and not delayed else None,
             exposure_samples=(
@@ -56,6 +56,9 @@ class Assembly:
                 else None
             ),
         )
+
+    def reads_covariance(self, with_mean: bool) -> bool:
+        return True
 
     def values(self, variables: Iterable[Expression]) -> dict[str, Floats]:
         return {node.text: self.evaluator.variable(node, self.encoding.levels, self.rows) for node in variables}

@@ -25,7 +25,7 @@ def measured_design(encoding: Encoding, table: Table) -> Design:
     if table.n_rows:
         # Refuses an absent column, which would otherwise just make every row incomplete.
         baseline = encoding.spec.dates.baseline
-        dated = any(name in table and table.column(name).kind == "date" for name in encoding.date_columns)
+        dated = any(name in table and table.column(name).holds_dates for name in encoding.date_columns)
         table.select([*encoding.roles.measured_columns, *([baseline] if baseline and dated else [])])
     measured = read_measured(encoding, table, subjects_by_row=encoding.spec.subject is None)
     evaluator = measured.evaluator
@@ -47,7 +47,8 @@ def new_design(encoding: Encoding, table: Table, context: Table | None = None, f
     evaluator = NewEvaluator(frame)
     rows = arrange(frame.subjects, None, sort_key(frame, encoding.visits))
     design = NewAssembly(encoding, evaluator, rows).design(with_mean=fixed)
-    return replace(design, notices=tuple(evaluator.notices.values())) if evaluator.notices else design
+    notices = (*evaluator.notices.values(), *frame.origin_notices())
+    return replace(design, notices=notices) if notices else design
 
 
 def grid_matrix(encoding: Encoding, grid: Table) -> tuple[Floats, Floats | None]:

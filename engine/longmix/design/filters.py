@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from longmix.arrays import Integers, Mask
-from longmix.errors import InputError, suggestion
+from longmix.errors import InputError, listing, suggestion
 from longmix.schemas.base import Notice
 from longmix.schemas.spec import Range, Value
 from longmix.tables import grammar
+from longmix.tables.lookalikes import plain_level
 from longmix.tables.table import Column, Table, cell_text
 
 SECONDS_PER_DAY = 86_400
@@ -39,18 +40,29 @@ def apply_where(
 
 
 def near_misses(table: Table, where: Mapping[str, Sequence[Value] | Range]) -> list[Notice]:
-    """Listed values that match no row only because of their case."""
-    notices = []
-    for name, condition in where.items():
-        if isinstance(condition, Range) or len(condition) < 2 or table.column(name).kind != "text":
-            continue
-        levels, wanted = set(table.column(name).identifiers().levels), {cell_text(value) for value in condition}
-        unmatched = {text.casefold(): text for text in wanted - levels}
-        for level in sorted(levels - wanted):
-            if level.casefold() in unmatched and grammar.read_cell(level)[0] == grammar.WORD:
-                message = f"`where` lists '{unmatched[level.casefold()]}', so the rows of '{name}' that read '{level}'"
-                notices.append(Notice(code="unmatched_filter", message=f"{message} were left out."))
-    return notices
+    """Where a list may have lost rows to a slip of spelling, in the list or in the table."""
+    lists = {name: values for name, values in where.items() if not isinstance(values, Range)}
+    messages = (_near_miss(table.column(name), values) for name, values in lists.items())
+    return [Notice(code="unmatched_filter", message=message) for message in messages if message]
+
+
+def _near_miss(column: Column, values: Sequence[Value]) -> str | None:
+    levels, wanted = column.identifiers().levels, dict.fromkeys(filter(None, map(cell_text, values)))
+    if len(wanted) == len(levels) == 1:
+        return None
+    if column.kind == "text":
+        spelling = {plain_level(text): text for text in wanted if grammar.is_word(text)}
+        for level in levels if spelling else ():
+            if level not in wanted and (listed := spelling.get(plain_level(level))):
+                return f"`where` lists '{listed}', so the rows of '{column.name}' that read '{level}' were left out."
+    if len(wanted) < 2:
+        # A lone value that finds nothing has been refused.
+        return None
+    present = set(map(grammar.canonical_text, levels))
+    absent = [text for text in wanted if grammar.canonical_text(text) not in present]
+    if not absent:
+        return None
+    return f"No row of '{column.name}' has {listing(absent)}, which `where` lists. {suggestion(absent[0], levels)}"
 
 
 def _in_range(column: Column, bounds: Range) -> Mask:

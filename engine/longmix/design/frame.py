@@ -9,7 +9,7 @@ from longmix.arrays import Floats, Integers
 from longmix.design.grouping import ANONYMOUS
 from longmix.design.matrix import refuse_too_many_cells
 from longmix.design.ordering import earliest, in_order, repeats
-from longmix.design.roles import Roles
+from longmix.design.roles import ORDERED_CORRELATIONS, Roles
 from longmix.errors import InputError, suggestion
 from longmix.tables.table import UNKNOWN, Labels, Table, row_name
 
@@ -66,7 +66,7 @@ class Frame:
         return self.numbers(str(self.spec.time))
 
     def holds_dates(self, name: str) -> bool:
-        return name in self.table and self.table.column(name).kind == "date"
+        return name in self.table and self.table.column(name).holds_dates
 
     @cached_property
     def origin(self) -> Floats:
@@ -125,7 +125,10 @@ class Frame:
     def unknown_level(self, name: str, position: int, levels: Sequence[str]) -> InputError:
         text = self.table.column(name).text(position)
         problem = f"'{text}' in {self.row_name(position)} is not a level of '{name}' in this model"
-        return InputError("unknown_level", f"{problem}. {suggestion(text, levels)}")
+        advice = suggestion(text, levels)
+        if name == self.spec.visit and self.spec.residual.correlation in ORDERED_CORRELATIONS:
+            advice += " For a visit that nobody has attended, list it in `factors` and fit again."
+        return InputError("unknown_level", f"{problem}. {advice}")
 
     def required_numbers(self, name: str, positions: Integers) -> Floats:
         values = self.numbers(name)[positions]

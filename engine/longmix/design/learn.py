@@ -16,13 +16,10 @@ from longmix.design.evaluate import Evaluator
 from longmix.design.filters import apply_where, near_misses
 from longmix.design.frame import Frame
 from longmix.design.grouping import grouping_labels, lies_within
-from longmix.design.levels import (
-    level_notices,
-    occurring,
-    used_levels,
-)
+from longmix.design.levels import occurring, used_levels
 from longmix.design.measured import with_filtered
 from longmix.design.measurements import response_values
+from longmix.design.notices import reading_notices
 from longmix.design.ordering import Arrangement
 from longmix.design.record import Design
 from longmix.design.response import is_monotone
@@ -87,8 +84,7 @@ def prepare(table: Table, spec: Spec) -> Prepared:
     screening.refuse_constant_visit(encoding, design)
     warnings += screening.repeated_row_notices(encoding, frame, design, rows)
     warnings += near_misses(table, spec.where)
-    for text, possible in survey.possible.variables.items():
-        warnings += level_notices(spec, kept.column(survey.level_columns[text]), possible, encoding.levels[text])
+    warnings += reading_notices(survey, encoding, rows)
     own = np.arange(kept.n_rows) if used is None else np.flatnonzero(np.isin(frame.subjects.codes, rows.codes))
     source_rows = own if positions is None else positions[own]
     return Prepared(encoding, design, with_filtered(survey.dropped, table, kept), warnings, source_rows)

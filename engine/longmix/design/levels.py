@@ -10,10 +10,9 @@ from longmix.design.matrix import MAX_FIXED_COLUMNS
 from longmix.design.ordering import Arrangement
 from longmix.errors import InputError, listing, suggestion
 from longmix.formula.syntax import Call, Expression, Name, children
-from longmix.schemas.base import Notice
 from longmix.schemas.spec import Spec
 from longmix.tables import grammar
-from longmix.tables.conventions import MOST_NUMERIC_LEVELS
+from longmix.tables.conventions import DECLARED_TEXT, MOST_NUMERIC_LEVELS
 from longmix.tables.table import Column, Table, cell_text, natural_order
 
 MAX_LEVELS = MAX_FIXED_COLUMNS
@@ -38,7 +37,13 @@ def is_declared_categorical(spec: Spec, node: Expression) -> bool:
 
 def is_categorical(spec: Spec, table: Table, node: Expression) -> bool:
     source = level_source(node)
-    return is_declared_categorical(spec, node) or (isinstance(source, Name) and _is_text(table.column(source.column)))
+    if is_declared_categorical(spec, node):
+        return True
+    if not isinstance(source, Name):
+        return False
+    column = table.column(source.column)
+    # `time` is a number even if it is written like a code: 00, 04, 12.
+    return _is_text(column) and (column.name != spec.time or column.conventions == DECLARED_TEXT)
 
 
 def _is_text(column: Column) -> bool:
@@ -96,15 +101,6 @@ def used_levels(evaluator: Evaluator, node: Expression, possible: Sequence[str] 
         problem = f"'{node.text}' has the one level '{levels[0]}' in the rows used, so it has no effect to estimate"
         raise InputError("single_level", f"{problem}. Remove it from the formula, or keep more rows.", node.position)
     return levels
-
-
-def level_notices(spec: Spec, column: Column, possible: Sequence[str], used: Sequence[str]) -> list[Notice]:
-    listed = spec.factors.get(column.name, ())
-    notices = [notice] if "NA" not in listed and (notice := column.marker_notice()) else []
-    if listed and possible[0] != used[0]:
-        message = f"No row that is used has '{possible[0]}' in '{column.name}', so the reference level is '{used[0]}'."
-        notices.append(Notice(code="reference_level_unused", message=message))
-    return notices
 
 
 def binary_levels(spec: Spec, table: Table, response: Expression) -> list[str] | None:

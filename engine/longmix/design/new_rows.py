@@ -48,6 +48,15 @@ class NewFrame(Frame):
         known = earliest(other.subjects, other.origin)[codes]
         return np.where(np.isnan(own) if self.spec.dates.baseline else codes >= 0, known, own)
 
+    def origin_notices(self) -> list[Notice]:
+        if self.spec.dates.baseline or not any(map(self.holds_dates, self.date_columns)):
+            return []
+        if (self.code_in_context[:-1] >= 0).all():
+            return []
+        problem = "For a subject with no measurements, the earliest date in the request is taken as time zero."
+        advice = f"Give `history`, or give '{self.date_columns[0]}' as elapsed {self.spec.dates.unit}."
+        return [Notice(code="assumed_time_zero", message=f"{problem} {advice}")]
+
 
 class NewEvaluator(Evaluator):
     """A column named like a call of within(), between() or lag() gives that call's values outright."""
@@ -130,6 +139,10 @@ class NewEvaluator(Evaluator):
 
 class NewAssembly(Assembly):
     frame: NewFrame
+
+    def reads_covariance(self, with_mean: bool) -> bool:
+        """GEE predicts a mean alone, which needs none of the columns of its working covariance."""
+        return not (with_mean and self.encoding.spec.method == "gee")
 
     def group_labels(self, group: Group) -> Labels:
         """A subject's site need not be stated again."""

@@ -39,13 +39,13 @@ def survey_rows(roles: Roles, table: Table) -> Survey:
         survey = _survey(roles, table)
     except InputError:
         # Where analytes are pooled, that is the fault to report: stray words and tied times follow from it.
-        refuse_pooled_analytes(table, None, roles.formula.response_columns)
+        refuse_pooled_analytes(table, None, roles.formula.response_columns, roles.columns)
         raise
     if survey.used is not None and not survey.used.any():
         raise InputError(
             "no_rows", f"No row is complete ({counted(survey.dropped)}). Check these columns, or use fewer."
         )
-    refuse_pooled_analytes(table, survey.used, roles.formula.response_columns)
+    refuse_pooled_analytes(table, survey.used, roles.formula.response_columns, roles.columns)
     return survey
 
 
@@ -67,7 +67,7 @@ def _date_columns(roles: Roles, table: Table, categorical: set[str]) -> tuple[st
     as_numbers = [node for node in roles.formula.variables if node.text not in categorical]
     variance = None if roles.per_level else roles.variance_column
     names = (spec.time, *columns_of(*as_numbers), variance)
-    dates = tuple(dict.fromkeys(name for name in names if name and table.column(name).kind == "date"))
+    dates = tuple(dict.fromkeys(name for name in names if name and table.column(name).holds_dates))
     if spec.dates.baseline:
         # Reading the dates refuses a column that holds something else.
         table.column(spec.dates.baseline).seconds()

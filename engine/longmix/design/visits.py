@@ -93,5 +93,7 @@ def _unknown_order(column: str, visits: Sequence[str], listed: Sequence[str]) ->
     )
     if listed and len(listed) == len(visits):
         problem += f" '{listed[0]}' seems to come first in `factors` only as the reference level."
+    elif listed:
+        problem += f" `factors` does not list {listing(visits[len(listed) :])}."
     advice = "List every visit in `factors` from first to last, or give a numeric `visit` column, or set `time`."
     return InputError("unknown_visit_order", f"{problem} {advice}")

@@ -91,11 +91,23 @@ SIGNATURES: dict[str, dict[str, Parameter]] = {
     "lag": {"k": _count(1, MAX_LAG)},
 }
 BASES = frozenset({"poly", "ns", "bs"})
+# What to write in place of the functions of R, patsy and mmrm that users bring along.
+_INSTEAD = {
+    **dict.fromkeys(["as.factor", "C", "ordered"], "Write factor()."),
+    **dict.fromkeys(["ln", "np.log"], "Write log()."),
+    **dict.fromkeys(["s", "rcs", "cr"], "For a smooth curve, write ns(x, 3)."),
+    "relevel": "Put the reference level first in `factors`.",
+    **dict.fromkeys(
+        ["us", "cs", "csh", "ar1", "ar1h", "ad", "adh", "toep", "toeph", "sp_exp"],
+        "A residual covariance goes in the spec, as `subject`, `visit` and `residual.correlation`.",
+    ),
+}
 
 
 def require_known(function: str, position: int) -> None:
     if function not in SIGNATURES:
-        problem = f"there is no function '{function}'. A formula may call {', '.join(SIGNATURES)}."
+        advice = _INSTEAD.get(function, "A column with spaces or brackets in its name goes in backticks.")
+        problem = f"there is no function '{function}'. {advice} A formula may call {', '.join(SIGNATURES)}."
         raise formula_error(problem, position, "unknown_function")
 
 

@@ -43,6 +43,8 @@ class Formula:
     random: tuple[RandomTerm, ...]
     names: tuple[Name, ...]
     """Every mention of a column, even in a term that is subtracted."""
+    idle_powers: tuple[str, ...]
+    """Terms such as t^2, which as in R are just t."""
 
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:
@@ -102,12 +104,20 @@ def parse_formula(text: str) -> Formula:
         else:
             summands.append((sign, node))
     names = tuple(part for side in (response, right) for part in walk(side) if isinstance(part, Name))
-    formula = Formula(response, expand(summands), tuple(random), names)
+    formula = Formula(response, expand(summands), tuple(random), names, tuple(_idle_powers(right)))
     for variable in formula.variables:
         _check_variable(variable)
         if variable.text == response.text:
             raise formula_error(f"the response '{response.text}' cannot also be a predictor.", variable.position)
     return formula
+
+
+def _idle_powers(node: Expression) -> Iterator[str]:
+    if isinstance(node, Chain) and node.operator == "^" and isinstance(node.first, Name | Call):
+        yield node.text
+    elif not isinstance(node, Call):
+        for child in children(node):
+            yield from _idle_powers(child)
 
 
 def _bar(node: Expression) -> Chain | None:

@@ -1,6 +1,7 @@
 """The grammar of a cell applied to many cells at once, on Arrow text and the bytes behind it."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -79,6 +80,13 @@ def may_have_leading_zero(text: pa.Array) -> bool:
     zeros = np.flatnonzero(characters.take(starts, mode="clip") == ord("0"))
     seconds = starts[zeros] + 1
     return bool(((seconds < offsets[zeros + 1]) & (characters.take(seconds, mode="clip") != ord("."))).any())
+
+
+def may_hold_variants(distinct: pa.Array, markers: Iterable[str]) -> bool:
+    """Whether a text is one of the lower-case markers, or two may differ only in case, leading zeros or `.0`."""
+    plain = pc.ascii_ltrim(pc.utf8_lower(distinct), "0")
+    suspects = pc.or_(pc.is_in(plain, pa.array(markers, TEXT)), pc.ends_with(plain, ".0"))
+    return bool(suspects.true_count) or len(plain.unique()) < len(plain)
 
 
 def cast_values(text: pa.Array, form: int) -> tuple[Floats, Integers]:

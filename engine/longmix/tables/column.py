@@ -10,9 +10,11 @@ from longmix.errors import InputError
 from longmix.schemas.base import Notice
 from longmix.tables import grammar
 from longmix.tables.cells import EMPTY, Cells, NumberCells, Readings, renumbered
+from longmix.tables.compact_dates import compact_date_seconds
 from longmix.tables.conventions import ABSENT_FORMS, Conventions, Kind, infer_conventions, infer_kind, level_of
 from longmix.tables.faults import cell_fault
 from longmix.tables.labels import Labels, LazyLevels
+from longmix.tables.lookalikes import may_be_doubtful_ids
 
 UNKNOWN = -2
 
@@ -64,6 +66,22 @@ class Column:
     def groups(self) -> tuple[Integers, Cells]:
         return self.cells.grouped()
 
+    @cached_property
+    def may_hold_doubtful_ids(self) -> bool:
+        return may_be_doubtful_ids(self.groups[1])
+
+    @property
+    def holds_dates(self) -> bool:
+        """Whether a model reads it as dates. That includes numbers such as 20200131, which elsewhere may be ids."""
+        return self.kind == "date" or self._compact_dates is not None
+
+    @cached_property
+    def _compact_dates(self) -> Floats | None:
+        if self.kind != "number" or not self.readings.present <= _PLAIN_NUMBERS:
+            return None
+        seconds = compact_date_seconds(self.readings.values)
+        return None if seconds is None else self.readings.per_row(seconds)
+
     def row_number(self, position: int) -> int:
         """Where a row was before any `take`, counting from 0."""
         return position
@@ -99,7 +117,7 @@ class Column:
 
     def seconds(self) -> Floats:
         """Seconds since 1970 in UTC, with NaN for missing."""
-        return self._values(_DATES, "date")
+        return self._values(_DATES, "date") if self._compact_dates is None else self._compact_dates
 
     def _values(self, allowed: frozenset[int], wanted: Kind) -> Floats:
         readings = self.readings
@@ -211,6 +229,10 @@ class _Slice(Column):
         codes, distinct = self._whole.groups
         codes, used = renumbered(codes[self._positions], len(distinct))
         return codes, distinct.take(used)
+
+    @cached_property
+    def may_hold_doubtful_ids(self) -> bool:
+        return self._whole.may_hold_doubtful_ids
 
     def row_number(self, position: int) -> int:
         return self._whole.row_number(int(self._positions[position]))

@@ -42,6 +42,8 @@ def _reason(text: str, wanted: str) -> tuple[str, str]:
         return "infinite_value", "which is not finite. Correct the cell, or leave the row out with `where`."
     if form in (grammar.BELOW, grammar.ABOVE):
         return "censored_value", "a censored value. Only the response of a censored model can be one."
+    if form == grammar.DATE:
+        return "not_a_number", "a date, where a number is needed. Give dates in every row or in none."
     if form == grammar.LOCAL_NUMBER:
         return "ambiguous_number", "which is not a plain number. Write it as 1234.5, or upload with `decimal`."
     return "not_a_number", (

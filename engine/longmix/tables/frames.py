@@ -1,5 +1,6 @@
 """Columns of a pandas frame."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from longmix.errors import InputError
 from longmix.tables.arrow_cells import cells_of_arrow
 from longmix.tables.bulk import TEXT
 from longmix.tables.cells import Cells, NumberCells, cells_of_texts, cells_of_values
@@ -15,10 +17,23 @@ from longmix.tables.column import Column
 from longmix.tables.conventions import DECLARED_TEXT
 
 
-def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+def snapshot(source: object) -> pd.DataFrame:
     """A copy-on-write view, which later edits of the frame do not reach. Named index levels become columns."""
+    frame = source if isinstance(source, pd.DataFrame) else _as_frame(source)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return frame.reset_index(named) if named else frame.copy(deep=False)
+
+
+def _as_frame(source: object) -> pd.DataFrame:
+    """From a mapping of columns, or a table of Arrow, Polars or their like."""
+    try:
+        frame: pd.DataFrame = (
+            pd.DataFrame(dict(source)) if isinstance(source, Mapping) else pa.table(source).to_pandas()
+        )
+    except (TypeError, ValueError) as error:
+        advice = "Give a DataFrame, a list of rows, a mapping of equally long columns, or the path of a file."
+        raise InputError("invalid_table", f"This {type(source).__name__} is not a table. {advice}") from error
+    return frame
 
 
 def column_of_series(name: str, series: "pd.Series[Any]") -> Column:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from longmix.arrays import Integers
 from longmix.errors import InputError, listing
@@ -12,10 +12,12 @@ from longmix.tables.table import Table
 
 _ANALYTE_CODE = re.compile(r"PARAMCD|[A-Z]{2}TESTCD", re.I)
 _ANALYTE_NAME = re.compile(r"PARAM|(?:LB|VS|EG|PC)TEST", re.I)
+_ANALYTE_WORD = re.compile(r"analyte|biomarker", re.I)
 _UNIT = re.compile(r".*units?|[A-Z]{2}(?:ST|OR)RESU|AVALU", re.I)
 _ANALYSIS_VALUE = re.compile(r"AVALC?|CHG|BASE", re.I)
 _SDTM_RESULT = re.compile(r"([A-Z]{2}(?:ST|OR)RES)[NC]?", re.I)
 _PLAIN_RESULT = re.compile(r"value|result|conc(?:entration)?|AVAL", re.I)
+_MARKING = re.compile("|".join(rule.pattern for rule in (_ANALYTE_CODE, _ANALYTE_NAME, _ANALYTE_WORD, _UNIT)), re.I)
 # A column named `unit` may be a ward or an experimental unit, unless its cells look like this.
 _UNIT_OF_MEASURE = re.compile(r".*/.*|%|[kmµunp]?(?:g|l|mol|m)|lbs?|in|cm|mm ?hg|kpa", re.I)
 
@@ -24,21 +26,34 @@ def pooling_columns(names: Sequence[str]) -> list[str]:
     """The columns that `refuse_pooled_analytes` may read. Whoever loads part of a table must load these too."""
     if _is_fhir(names):
         return list(fhir.MARKING_COLUMNS)
-    return [name for name in names if any(rule.fullmatch(name) for rule in (_ANALYTE_CODE, _ANALYTE_NAME, _UNIT))]
+    return list(filter(_MARKING.fullmatch, names))
 
 
 def _is_fhir(names: Sequence[str]) -> bool:
     return all(name in names for name in fhir.MARKING_COLUMNS)
 
 
-def refuse_pooled_analytes(table: Table, rows: Integers | None, response_columns: Iterable[str]) -> None:
-    """Raise if `rows` (positions, a mask, or None for all) hold several analytes or several units of the response."""
-    candidates = pooling_columns(table.names)
+def refuse_pooled_analytes(
+    table: Table, rows: Integers | None, response_columns: Collection[str], in_spec: Collection[str] = ()
+) -> None:
+    """Raise if `rows` (positions, a mask, or None for all) hold several analytes or several units of the response.
+
+    A column named `analyte` or `biomarker` counts only beside a response such as `value`, and unless it is `in_spec`.
+    """
+    is_long = any(map(_PLAIN_RESULT.fullmatch, response_columns))
+    candidates = [
+        name
+        for name in pooling_columns(table.names)
+        if not _ANALYTE_WORD.fullmatch(name) or (is_long and name not in in_spec)
+    ]
     if not candidates:
         return
     used = table if rows is None else table.take(rows)
     analytes = ["code"] if _is_fhir(table.names) else list(filter(_ANALYTE_CODE.fullmatch, candidates))
-    for name in analytes or filter(_ANALYTE_NAME.fullmatch, candidates):
+    for name in analytes or [
+        *filter(_ANALYTE_NAME.fullmatch, candidates),
+        *filter(_ANALYTE_WORD.fullmatch, candidates),
+    ]:
         levels = used.column(name).identifiers().levels
         if len(levels) > 1:
             raise InputError(
