@@ -15,6 +15,11 @@ def test_agrees_with_r(name):
     case, tolerance = REFERENCE["cases"][name], TOLERANCES.get(name, 1e-4)
     model = reloaded(longmix.fit(TRIAL, case["spec"]))
     reply = getattr(model, case["question"])(**case["request"]).model_dump()
+    if (joint := reply.get("joint")) and joint["method"] == "hotelling":
+        # mmrm does not scale a sandwich's F, so only the Wald statistic behind it is comparable.
+        wald = joint["statistic"] * (1 + (joint["numerator_df"] - 1) / joint["denominator_df"])
+        assert wald == pytest.approx(case["expect"]["joint"]["statistic"], rel=tolerance)
+        case = case | {"expect": {"contrasts": case["expect"]["contrasts"]}}
     for table, expected in case["expect"].items():
         pairs = zip(expected, reply[table], strict=True) if isinstance(expected, list) else [(expected, reply[table])]
         for wanted, found in pairs:

@@ -43,8 +43,9 @@ def test_confounded_terms_have_no_test_and_leave_the_others_alone():
     assert "not_estimable" in codes(reply)
 
 
-def test_kenward_roger_is_hotellings_test_on_complete_data():
-    test = fit("y ~ visit", COMPLETE, df="kenward_roger", **by_visit("unstructured")).anova().terms[0]
+@pytest.mark.parametrize("options", [{"df": "kenward_roger"}, {"vcov": "cr2"}])
+def test_small_sample_tests_are_hotellings_on_complete_data(options):
+    test = fit("y ~ visit", COMPLETE, **options, **by_visit("unstructured")).anova().terms[0]
     changes = np.diff(COMPLETE.y.to_numpy().reshape(-1, 4))
     n, mean = len(changes), changes.mean(axis=0)
     statistic = n * mean @ np.linalg.solve(np.cov(changes.T), mean) * (n - 3) / (3 * (n - 1))

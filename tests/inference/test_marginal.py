@@ -159,6 +159,7 @@ def test_extrapolation_is_flagged():
         ({"factor": "arm", "at": {"arm": ["A", "Z"]}}, "unknown_level", "'Z'"),
         ({"factor": "arm", "at": {"t": "soon"}}, "invalid_request", "'t'"),
         ({"factor": "arm", "at": {"t": ""}}, "invalid_request", "'t'"),
+        ({"factor": "arm", "at": {"t": 1e300}}, "out_of_range", "`at`"),
         ({"factor": "arm", "by": ["arm"]}, "invalid_request", "only once"),
         ({"factor": "t"}, "invalid_request", "`at`"),
         ({"factor": "arm", "contrast": "pairwise", "adjust": "dunnett"}, "invalid_request", "tukey"),

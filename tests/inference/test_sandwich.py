@@ -23,6 +23,10 @@ def dense(kind, x, residuals, clusters):
     left = np.eye(len(x)) - x @ bread @ x.T
     maps = [bread @ x[own].T @ power(left[np.ix_(own, own)], -POWERS[kind]) for own in clusters]
     scores = np.array([own_map @ residuals[own] for own_map, own in zip(maps, clusters, strict=True)])
+    for own in clusters:
+        block = left[np.ix_(own, own)]
+        fitted_exactly = bread @ x[own].T @ (np.eye(len(own)) - power(block, 0))
+        scores = np.vstack([scores, fitted_exactly.T * np.sqrt(residuals @ residuals / (len(x) - len(bread)))])
     g = np.array([own_map @ left[own] for own_map, own in zip(maps, clusters, strict=True)]).swapaxes(0, 1)
     grams = g @ g.mT
     return np.linalg.norm(scores, axis=0), grams.trace(axis1=1, axis2=2) ** 2 / (grams**2).sum(axis=(1, 2))
@@ -65,6 +69,15 @@ def test_a_mixed_model_clusters_at_its_outermost_grouping(further, cluster):
     assert [own.df for own in model.contrasts(weights=[{"Intercept": 1}, {"t": 1}, {"age": 1}]).contrasts] == (
         pytest.approx(df)
     )
+
+
+@pytest.mark.parametrize("kind", POWERS)
+def test_an_effect_seen_in_one_subject_keeps_its_uncertainty(kind):
+    data = TRIAL.assign(alone=TRIAL.id == "P03")
+    model, robust = (
+        fit("y ~ alone + (1 | id)", data, vcov=vcov).summary().fixed_effects[1] for vcov in ("model", kind)
+    )
+    assert robust.std_error == pytest.approx(model.std_error, rel=0.01)
 
 
 def test_crossed_groups_have_no_clusters():

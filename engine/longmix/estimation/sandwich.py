@@ -48,7 +48,19 @@ class ClusterScores:
             leverages = np.maximum((axes * axes).sum(axis=1), np.finfo(float).eps)
             added = along * (self._clusters.inflation - 1) / leverages
             scores = scores + np.add.reduceat(axes * added[:, None], bounds[:-1])
-        return self.basis @ triangle(scores.T).T
+        return self.basis @ triangle(np.concatenate([scores, self._unseen()]).T).T
+
+    def _unseen(self) -> Floats:
+        """Rows that give the model-based variance to each axis along which one cluster is fitted exactly.
+
+        No residual shows the error there, so the plain sandwich would take an effect seen in one subject as certain.
+        """
+        leverages = np.add.reduceat(np.einsum("rn,rn->n", self.orthonormal, self.orthonormal), self.starts[:-1])
+        rank, n_rows = self.orthonormal.shape
+        if leverages.max() < 1 - EXACT_FIT:
+            return np.zeros((0, rank))
+        variance = self.residuals @ self.residuals / max(n_rows - rank, 1)
+        return np.asarray(np.sqrt(variance) * self._clusters.axes[self._clusters.inflation == 0])
 
     def df(self) -> ClusterDf | QuarticDf:
         """The Bell-McCaffrey rule, for `Coefficients.df`."""

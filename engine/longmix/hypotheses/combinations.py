@@ -11,6 +11,8 @@ from longmix.fitted.state import Band, FittedState
 from longmix.hypotheses.scale import DifferenceScale
 from longmix.schemas.base import Notice, defined_list
 
+# Degrees of freedom take the fourth power of the weights, which must stay within the range of a double.
+LARGEST_WEIGHT = 1e50
 NOT_ESTIMABLE = Notice(
     code="not_estimable",
     message="Some results are null, because the data cannot estimate them: a combination of levels has no rows, or "

@@ -16,6 +16,7 @@ from longmix.design.measured import read_measured
 from longmix.errors import InputError, suggestion
 from longmix.fitted.record import Fitted
 from longmix.formula.syntax import Expression, Name, input_name, inputs_of
+from longmix.hypotheses.combinations import LARGEST_WEIGHT
 from longmix.schemas.inference import MAX_CELLS, GridRequest
 from longmix.schemas.spec import Value
 from longmix.tables.table import Column, Table, cell_text
@@ -39,6 +40,18 @@ def _every_combination(sizes: Sequence[int]) -> Integers:
         problem = f"The reference grid would have {count:,} rows, and the limit is {MAX_GRID_ROWS:,}"
         raise InputError("grid_too_large", f"{problem}. Choose fewer values with `at`.")
     return np.indices(sizes[::-1]).reshape(len(sizes), count)[::-1]
+
+
+def _with_offset(encoding: Encoding, table: Table) -> Floats:
+    """X, followed by the offset."""
+    advice = "Give other values in `at`."
+    try:
+        matrix, offset = grid_matrix(encoding, table)
+    except InputError as error:
+        raise InputError(error.code, f"The formula cannot be evaluated on the grid. {advice} ({error})") from None
+    if abs(matrix).max() > LARGEST_WEIGHT:
+        raise InputError("out_of_range", f"A term is larger than {LARGEST_WEIGHT:g} on the grid. {advice}")
+    return np.column_stack([matrix, np.zeros(table.n_rows) if offset is None else offset])
 
 
 @dataclass(frozen=True)
@@ -93,8 +106,7 @@ class ReferenceGrid:
         means = np.empty((math.prod(map(self._size, self.shown)), offset_at + 1))
         for averaged, positions in columns.items():
             table, weights = self.rows(averaged)
-            matrix, offset = grid_matrix(encoding, table)
-            matrix = np.column_stack([matrix, np.zeros(table.n_rows) if offset is None else offset])
+            matrix = _with_offset(encoding, table)
             means[:, positions] = np.tensordot(weights, matrix[:, positions].reshape(len(weights), len(means), -1), 1)
         return means[:, :-1], means[:, -1]
 

@@ -5,15 +5,23 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import chdtrc, fdtrc
 
 from longmix.arrays import Floats
+from longmix.estimation.leverage import ClusterDf, QuarticDf
 from longmix.estimation.working import triangle
 from longmix.fitted.coefficients import Coefficients, Satterthwaite
-from longmix.schemas.base import defined
+from longmix.schemas.base import Notice, defined
 from longmix.schemas.inference import JointTest
 
 # A row of unit length that leaves less than this beside the other rows repeats them, up to rounding.
 REPEATED_ROW = 1e-10
 # Degrees of freedom that agree to this share are one number, computed twice.
 SAME_DF = 1e-6
+# Fewer denominator df than this are the rounding of none.
+FEWEST_DF = 1e-6
+TOO_FEW_CLUSTERS = Notice(
+    code="too_few_clusters",
+    message="A joint test is null, because a sandwich needs more subjects than that for so many hypotheses. "
+    "Test fewer at once, or use `vcov` 'model'.",
+)
 
 
 def _unit(rows: Floats) -> Floats:
@@ -61,20 +69,38 @@ def _kenward_roger(rule: Satterthwaite, weights: Floats) -> tuple[float, float] 
     return (float(df), float(scale)) if 0 < df < np.inf and 0 < scale < np.inf else None
 
 
+def _hotelling(rule: ClusterDf | QuarticDf, weights: Floats, rank: int) -> tuple[float, float]:
+    """The denominator df and the scale of F, if the sandwich were a Wishart matrix (Tipton and Pustejovsky 2015).
+
+    Its df are matched to the mean variance along L's principal axes. Unscaled, F rejects far too often.
+    """
+    axes = np.linalg.svd(weights @ rule.basis, full_matrices=False)[0][:, :rank]
+    wishart_df = float(1 / (1 / rule.of(axes.T @ weights)).mean())
+    return wishart_df - rank + 1, 1 - (rank - 1) / wishart_df
+
+
+def _reference(
+    coefficients: Coefficients, weights: Floats, independent: Floats, rule_name: str
+) -> tuple[float, float, str]:
+    """The denominator df, the scale of F, and the name of the method."""
+    rank, rule = len(independent), coefficients.df
+    if rank > 1 and isinstance(rule, ClusterDf | QuarticDf):
+        return *_hotelling(rule, weights, rank), "hotelling"
+    if rank > 1 and isinstance(rule, Satterthwaite) and rule.kenward_roger:
+        if adjustment := _kenward_roger(rule, independent):
+            return *adjustment, rule_name
+        rule_name = rule.rule
+    return _matched_df(coefficients, weights, rank), 1.0, rule_name
+
+
 def joint_test(coefficients: Coefficients, weights: Floats, df_method: str) -> JointTest:
     """`weights` is (c, p). Rows may repeat each other, and there may be none."""
     independent = _independent(weights) if weights.size else weights
-    rank, rule, df = len(independent), coefficients.df, None
-    statistic = _wald(coefficients, independent) / rank if rank else np.nan
-    if np.isnan(statistic):
-        return JointTest(numerator_df=rank, method=df_method)
-    if rank > 1 and isinstance(rule, Satterthwaite) and rule.kenward_roger:
-        if adjustment := _kenward_roger(rule, independent):
-            df, statistic = adjustment[0], statistic * adjustment[1]
-        else:
-            df_method = rule.rule
-    df = df or _matched_df(coefficients, weights, rank)
+    if not (rank := len(independent)):
+        return JointTest(numerator_df=0, method=df_method)
+    df, scale, method = _reference(coefficients, weights, independent, df_method)
+    statistic = scale * _wald(coefficients, independent) / rank
+    if np.isnan(statistic) or not df > FEWEST_DF:
+        return JointTest(numerator_df=rank, method=method)
     p_value = chdtrc(rank, rank * statistic) if np.isinf(df) else fdtrc(rank, df, statistic)
-    return JointTest(
-        numerator_df=rank, denominator_df=defined(df), statistic=statistic, p_value=defined(p_value), method=df_method
-    )
+    return JointTest(numerator_df=rank, denominator_df=defined(df), statistic=statistic, p_value=p_value, method=method)

@@ -50,16 +50,17 @@ def tukey_excess(n_means: int) -> Excess:
 
 
 def _common_loadings(correlation: Floats) -> Floats:
-    """λ with λ_i λ_j nearest to the correlations, by iterated principal factors."""
-    reduced = correlation - np.eye(len(correlation))
-    loadings = np.sqrt(abs(reduced).max(axis=1))
+    """λ with λ_i λ_j nearest to the correlations: damped least squares, from their first principal axis."""
+    off_diagonal = correlation - np.eye(len(correlation))
+    values, vectors = np.linalg.eigh(off_diagonal)
+    loadings = np.sqrt(max(values[-1], 0)) * vectors[:, -1]
     for _ in range(MAX_ITERATIONS):
-        np.fill_diagonal(reduced, loadings**2)
-        values, vectors = np.linalg.eigh(reduced)
-        previous, loadings = loadings, np.minimum(np.sqrt(max(values[-1], 0)) * abs(vectors[:, -1]), LARGEST_LOADING)
-        if abs(loadings - previous).max() < SETTLED:
+        others = np.maximum(loadings @ loadings - loadings**2, SETTLED)
+        best = np.clip(off_diagonal @ loadings / others, -LARGEST_LOADING, LARGEST_LOADING)
+        if abs(best - loadings).max() < SETTLED:
             break
-    return np.asarray(loadings)
+        loadings = (loadings + best) / 2
+    return np.asarray(best)
 
 
 def dunnett_excess(correlation: Floats) -> Excess:

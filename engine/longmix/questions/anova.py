@@ -3,7 +3,7 @@
 from longmix.errors import InputError, listing
 from longmix.fitted.record import Fitted
 from longmix.hypotheses.combinations import is_declared, warnings_about
-from longmix.hypotheses.joint import joint_test
+from longmix.hypotheses.joint import TOO_FEW_CLUSTERS, joint_test
 from longmix.hypotheses.type_three import type_three_hypotheses
 from longmix.schemas.base import Notice
 from longmix.schemas.inference import Anova, TermTest
@@ -21,9 +21,8 @@ def anova(fitted: Fitted) -> Anova:
     if untested := [test.term for test in tests if not test.numerator_df]:
         message = f"The data cannot separate {listing(untested)} from the rest of the model, so there is no test."
         warnings.append(Notice(code="not_estimable", message=message))
-    if singular := [test.term for test in tests if test.numerator_df and test.statistic is None]:
-        message = f"There are too few subjects for a sandwich test of {listing(singular)}. Use `vcov` 'model'."
-        warnings.append(Notice(code="too_few_clusters", message=message))
+    if any(test.numerator_df and test.statistic is None for test in tests):
+        warnings.append(TOO_FEW_CLUSTERS)
     if state.summary.aliased:
         message = (
             f"The data cannot estimate {listing(state.summary.aliased)}. Each test covers only the estimable part of "

@@ -8,13 +8,17 @@ from longmix.arrays import Floats
 from longmix.errors import InputError
 from longmix.fitted.record import Fitted
 from longmix.fitted.terms import named_values
-from longmix.hypotheses.combinations import band_of, difference_fields, estimates_of, is_declared, warnings_about
-from longmix.hypotheses.joint import joint_test
+from longmix.hypotheses.combinations import (
+    LARGEST_WEIGHT,
+    band_of,
+    difference_fields,
+    estimates_of,
+    is_declared,
+    warnings_about,
+)
+from longmix.hypotheses.joint import TOO_FEW_CLUSTERS, joint_test
 from longmix.hypotheses.scale import difference_scale
 from longmix.schemas.inference import Combination, Contrasts, ContrastsRequest
-
-# Variances are sums of squares of weights, which must stay within the range of a double.
-LARGEST_WEIGHT = 1e50
 
 
 def _weights(given: Mapping[str, float], names: Sequence[str], field: str) -> Floats:
@@ -39,10 +43,11 @@ def contrasts(fitted: Fitted, request: ContrastsRequest) -> Contrasts:
     estimates = estimates_of(state, weights)
     fields = difference_fields(estimates, band_of(estimates, level), scale, level)
     testable = not is_declared(state) and not np.isnan(estimates.estimate).any()
+    joint = joint_test(state.coefficients, weights, state.summary.df_method) if testable else None
     return Contrasts(
         meaning=f"{scale.meaning}.",
         level=level,
         contrasts=[Combination(**own) for own in fields],
-        joint=joint_test(state.coefficients, weights, state.summary.df_method) if testable else None,
-        warnings=warnings_about(state, estimates),
+        joint=joint,
+        warnings=warnings_about(state, estimates) + [TOO_FEW_CLUSTERS] * bool(joint and joint.statistic is None),
     )

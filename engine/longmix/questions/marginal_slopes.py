@@ -22,8 +22,8 @@ def _derivatives(grid: ReferenceGrid, name: str) -> tuple[Floats, Floats]:
     known, values = grid.encoding.covariates[name], np.array(grid.values[name])
     span = (known.maximum or 0) - (known.minimum or 0) or abs(values).max() or 1
     # The spacing of large values, such as epoch seconds, makes only some steps exact.
-    largest = abs(values).max() + STEP_SHARE * span
-    step = np.spacing(2 * largest) * np.ceil(STEP_SHARE * span / np.spacing(2 * largest))
+    spacing = 2 * np.spacing(abs(values).max() + STEP_SHARE * span)
+    step = spacing * np.ceil(STEP_SHARE * span / spacing)
     above, below = (
         replace(grid, values={**grid.values, name: (values + shift).tolist()}).means() for shift in (step, -step)
     )

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from longmix.arrays import Floats
+from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared, prepare
 from longmix.errors import InputError
+from longmix.estimation.grouping import effect_sets
 from longmix.fitted.record import Fitted
 from longmix.fitted.rows import RowsInMemory
 from longmix.fitted.state import Progress
@@ -38,15 +40,16 @@ class _Quantity(NamedTuple):
     name: str
 
 
-def _quantities(summary: ModelSummary) -> dict[_Quantity, float | None]:
+def _quantities(summary: ModelSummary, encoding: Encoding) -> dict[_Quantity, float | None]:
+    blocks = {own.group: own.blocks for own in effect_sets(encoding, 0)}
     found = {_Quantity("fixed_effects", None, effect.term): effect.estimate for effect in summary.fixed_effects}
     for own in summary.random_effects:
         for at, term in enumerate(own.terms):
             found[_Quantity("random_effects", own.group, f"variance[{term}]")] = own.covariance[at][at]
-        for (row, first), (column, second) in combinations(enumerate(own.terms), 2):
-            if own.covariance[row][column]:
-                for name, matrix in (("covariance", own.covariance), ("correlation", own.correlation)):
-                    found[_Quantity("random_effects", own.group, f"{name}[{first}, {second}]")] = matrix[row][column]
+        for row, column in (pair for block in blocks[own.group] for pair in combinations(block, 2)):
+            for name, matrix in (("covariance", own.covariance), ("correlation", own.correlation)):
+                label = f"{name}[{own.terms[row]}, {own.terms[column]}]"
+                found[_Quantity("random_effects", own.group, label)] = matrix[row][column]
     found[_Quantity("residual", None, "variance")] = summary.residual.variance
     found |= {_Quantity("residual", None, own.name): own.estimate for own in summary.residual.parameters}
     return found | ({_Quantity("icc", None, "icc"): summary.icc.estimate} if summary.icc else {})
@@ -98,10 +101,9 @@ def _interval(quantity: _Quantity, estimate: float | None, values: Floats, level
 
 
 def _intervals(fitted: Fitted, request: BootstrapRequest, progress: Progress) -> tuple[list[BootstrapInterval], int]:
-    estimates, rows = _quantities(fitted.state.summary), []
-    for (summary,) in _replicates(on_common_footing([fitted]), request, progress):
-        found = _quantities(summary)
-        rows.append([found.get(key, 0.0 if key.name.startswith("covariance") else None) for key in estimates])
+    encoding, replicates = fitted.state.encoding, _replicates(on_common_footing([fitted]), request, progress)
+    estimates = _quantities(fitted.state.summary, encoding)
+    rows = [list(_quantities(summary, encoding).values()) for (summary,) in replicates]
     columns = np.array(rows, dtype=float).reshape(len(rows), len(estimates)).T
     pairs = zip(estimates.items(), columns, strict=True)
     return [_interval(quantity, estimate, values, request.level) for (quantity, estimate), values in pairs], len(rows)
@@ -133,6 +135,8 @@ def _test(
         for small, large in _replicates([null, full], request, progress)
         if small.log_likelihood is not None and large.log_likelihood is not None
     ]
+    if not statistics:
+        raise InputError("not_converged", "No replicate converged, so there is no test. Compare simpler models.")
     exceeding = sum(statistic >= observed.statistic for statistic in statistics)
     message = f"{exceeding} of {len(statistics)} datasets simulated from `against` gave a statistic at least as large."
     p_value = (exceeding + 1) / (len(statistics) + 1)
