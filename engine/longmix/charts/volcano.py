@@ -9,8 +9,7 @@ from longmix.charts import theme
 from longmix.charts.thinning import sampled
 from longmix.charts.vega import Axis, Chart, Legend, Plane, chart, shown
 from longmix.errors import InputError, suggestion
-from longmix.panels.results import terms_of
-from longmix.schemas.panel import BiomarkerResult
+from longmix.schemas.panel import BiomarkerResult, PanelEffect
 
 FALSE_DISCOVERY_RATE = 0.05
 COLOURS = {"Lower": theme.BLUE, "Higher": theme.ORANGE, "Not significant": theme.RULE, "Not converged": theme.INK}
@@ -24,16 +23,7 @@ LABEL_SIZE = (0.14, 0.05)
 
 def volcano(results: Sequence[BiomarkerResult], term: str | None = None) -> Chart:
     """`results` carry adjusted p-values. The default term is the last, which is the highest interaction."""
-    terms = terms_of(results)
-    if not terms:
-        raise InputError("not_applicable", "No biomarker of this panel has been fitted.")
-    term = max(results, key=lambda result: len(result.fixed_effects)).fixed_effects[-1].term if term is None else term
-    if term not in terms:
-        raise InputError("unknown_term", f"No biomarker has the term '{term}'. {suggestion(term, terms)}")
-    found = [(result, effect) for result in results for effect in result.fixed_effects if effect.term == term]
-    found = [(result, effect) for result, effect in found if effect.estimate is not None and effect.p_value is not None]
-    if not found:
-        raise InputError("not_applicable", f"No biomarker has a p-value for '{term}'.")
+    term, found = _tested(results, term)
     estimate, p, adjusted = np.array([(own.estimate, own.p_value, own.p_adjusted) for _, own in found], dtype=float).T
     names, height = np.array([result.by for result, _ in found], dtype=object), -np.log10(p.clip(np.finfo(float).tiny))
     is_significant = adjusted <= FALSE_DISCOVERY_RATE
@@ -56,6 +46,21 @@ def volcano(results: Sequence[BiomarkerResult], term: str | None = None) -> Char
     labels = [shown(name, LONGEST_LABEL) for name in names[named]]
     plane.draw({"type": "text", "dy": -9, "fontSize": 10}, x=estimate[named], y=height[named], text=labels)
     return chart(f"Volcano plot of {term}", _notes(kind, len(results), len(rows)), plane)
+
+
+def _tested(
+    results: Sequence[BiomarkerResult], term: str | None
+) -> tuple[str, list[tuple[BiomarkerResult, PanelEffect]]]:
+    """The term, and each biomarker that has a test of it."""
+    effects = [(result, effect) for result in results for effect in result.fixed_effects]
+    if not effects:
+        raise InputError("not_applicable", "No biomarker of this panel has been fitted.")
+    term = max(results, key=lambda result: len(result.fixed_effects)).fixed_effects[-1].term if term is None else term
+    found = [(result, own) for result, own in effects if own.term == term and None not in (own.estimate, own.p_value)]
+    if not found:
+        tested = dict.fromkeys(own.term for _, own in effects if own.p_value is not None)
+        raise InputError("unknown_term", f"No biomarker has a test of the term '{term}'. {suggestion(term, tested)}")
+    return term, found
 
 
 def _rows_shown(height: Floats, kind: Integers) -> Integers:

@@ -1,5 +1,6 @@
 """The web page. It is static, and uses the public API like any other client."""
 
+import asyncio
 from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
@@ -16,6 +17,7 @@ POLICY = (
     f"style-src 'self' {STYLE_SOURCE}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
 )
 PAGE = files("longmix_service").joinpath("web/index.html").read_text(encoding="utf-8")
+_BUNDLING = asyncio.Lock()
 
 router = APIRouter(include_in_schema=False)
 router.mount("/web", StaticFiles(packages=[("longmix_service", "web/assets")]))
@@ -30,8 +32,9 @@ async def show_page() -> HTMLResponse:
 async def get_vega(request: Request) -> Response:
     """Bundled from an installed package on first use, which takes a second or so."""
     state = request.app.state
-    if not hasattr(state, "vega_script"):
-        state.vega_script = await state.service.compute(_bundle)
+    async with _BUNDLING:
+        if not hasattr(state, "vega_script"):
+            state.vega_script = await state.service.compute(_bundle)
     return Response(state.vega_script, media_type="text/javascript", headers={"Cache-Control": "max-age=3600"})
 
 
