@@ -75,6 +75,12 @@ SPECS = {
     "gee": TIMED | {"formula": "events ~ years * arm", "subject": "id", "method": "gee", "family": "poisson"},
     "fixed_effects": TIMED | {"formula": "marker ~ years * arm", "subject": "id", "method": "fixed_effects"},
     "curve": {"formula": "effect ~ years + (1 | id)", "time": "years", "exposure_response": EMAX},
+    "random_curve": {
+        "formula": "effect ~ years + (1 | id)",
+        "time": "years",
+        "quadrature_points": 1,
+        "exposure_response": EMAX | {"random": ["emax"]},
+    },
     "delayed": {
         "formula": "response ~ 1 + (1 | id)",
         "time": "hours",
