@@ -73,9 +73,11 @@ class Axis:
         if self.levels is not None:
             ticks = evenly(len(self.levels), MOST_TICKS).tolist()
             upright_width = PIXELS_PER_CHARACTER * len(ticks) * max(len(self.levels[tick]) + 1 for tick in ticks)
-            angle = {"expr": f"width < {upright_width} ? -35 : 0"} if is_x else 0
+            if is_x:
+                axis["labelAngle"] = {"expr": f"width < {upright_width} ? -35 : 0"}
+                axis["labelAlign"] = {"expr": f"width < {upright_width} ? 'right' : 'center'"}
             axis |= {"values": ticks, "tickCount": len(self.levels), "labelExpr": "levels[datum.value]", "grid": False}
-            axis |= {"labelAngle": angle, "labelOverlap": False, "labelLimit": 110}
+            axis |= {"labelOverlap": False, "labelLimit": 110}
             scale |= {"domain": [-0.5, len(self.levels) - 0.5], "padding": 0}
         if not self.has_ticks:
             axis |= {"labels": False, "ticks": False, "grid": False}
