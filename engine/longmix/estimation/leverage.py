@@ -49,7 +49,7 @@ def _alike(sizes: Integers, rank: int) -> Iterator[tuple[int, Integers]]:
 
 
 def _ratio(trace: Floats, square_trace: Floats) -> Floats:
-    return np.divide(trace**2, square_trace, out=np.full(len(trace), np.nan), where=square_trace > 0)
+    return np.asarray(trace**2 / np.where(square_trace > 0, square_trace, np.nan))
 
 
 class QuarticDf(Record):

@@ -25,10 +25,8 @@ def whitened_clusters(found: Estimate, columns: Floats) -> tuple[Floats, Integer
     design, sets = found.problem.design, found.problem.effect_sets
     inner_first = [-1, *sorted(range(len(design.groups)), key=lambda at: -sets[at].n_levels)]
     codes = np.array([design.groups[at].codes if at >= 0 else design.owner for at in inner_first])
-    loadings = [
-        found.random_factor[sets[at].rows, sets[at].rows].T @ (*design.groups, design)[at].random.T
-        for at in inner_first
-    ]
+    random = [*(group.random for group in design.groups), design.random]
+    loadings = [found.random_factor[sets[at].rows, sets[at].rows].T @ random[at].T for at in inner_first]
     rows = found.residual.whiten(design, np.concatenate([*loadings, columns]))
     if design.groups:
         order = np.lexsort(codes)

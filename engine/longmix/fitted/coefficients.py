@@ -31,7 +31,9 @@ class Satterthwaite(Record):
         spread = np.zeros(len(weights))
         for change in self.sensitivities:
             spread += ((loadings @ change) * loadings).sum(axis=1) ** 2
-        return np.divide(2 * variance**2, spread, out=np.full(len(weights), np.inf), where=spread > 0)
+        df = np.full(len(weights), np.inf)
+        np.divide(2 * variance**2, spread, out=df, where=spread > 0)
+        return df
 
 
 class ConstantDf(Record):
@@ -94,9 +96,8 @@ class Coefficients(Record):
         """Which of the (c, p) combinations have the same value whichever aliased column is dropped."""
         if not self.aliased:
             return np.ones(len(weights), dtype=bool)
-        return np.asarray(abs(weights @ self.null_space) <= ESTIMABLE_SHARE * abs(weights) @ abs(self.null_space)).all(
-            axis=1
-        )
+        rounding = ESTIMABLE_SHARE * abs(weights) @ abs(self.null_space)
+        return np.asarray((abs(weights @ self.null_space) <= rounding).all(axis=1))
 
     def combine(self, weights: Floats) -> Estimates:
         loadings = weights @ self.root
