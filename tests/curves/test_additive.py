@@ -159,9 +159,10 @@ def test_data_without_a_plateau_get_a_warning_and_no_confident_number(delay, see
     emax, ec50 = effects(model)["emax"], effects(model)["ec50"]
     assert model.summary().converged and "no_plateau" in codes(model)
     assert model.summary().log_likelihood > line.summary().log_likelihood - 0.01
+    assert emax.std_error is emax.p_value is ec50.std_error is None
     if model.summary().log_likelihood < line.summary().log_likelihood + 1.5:
-        assert (emax.std_error, emax.upper, emax.p_value, ec50.std_error, ec50.upper) == (None,) * 5
-    assert emax.lower > 0 and ec50.lower > study.conc.max()
+        assert emax.upper is ec50.upper is None
+    assert ec50.lower > study.conc.max() and emax.lower > 0.5 * effects(line)["slope"].lower * ec50.lower
     rows = study.head(10).drop(columns="y")
     for ours, theirs in zip(*(own.predict(rows=rows).predictions for own in (model, line)), strict=True):
         assert abs(ours.population.estimate - theirs.population.estimate) < 1 and ours.population.std_error < 1.5

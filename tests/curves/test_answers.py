@@ -127,3 +127,12 @@ def test_normalised_residuals_are_standard_normal(fields):
     model = longmix.fit(VARIED.study(seed=5, n_subjects=100), VARIED.spec | fields)
     values = model.fitted.state.row_fit(model.fitted.rows.design).normalised
     assert abs(values.mean()) < 0.1 and values.std() == pytest.approx(1, abs=0.05)
+
+
+def test_censored_residuals_do_not_depend_on_the_order_of_the_rows():
+    study, spec = Scenario("emax").study(seed=1), Scenario("emax").spec | {"censoring": {"lower_limit": 52}}
+    found = []
+    for seed in range(4):
+        fitted = longmix.fit(study.sample(frac=1, random_state=seed), spec).fitted
+        found.append(np.sort(fitted.state.row_fit(fitted.rows.design).normalised))
+    np.testing.assert_allclose(found, [found[0]] * 4, atol=1e-3)

@@ -48,9 +48,10 @@ class Components:
                 boundaries.append(boundary_message(group, [encoding.random_names[at] for at in block], int(rank)))
         varies = abs(following[chart.spreads]) >= floor
         boundaries += [boundary_message(group, [name], 0) for name in np.array(chart.space.curve.spec.random)[~varies]]
-        return Components(
-            encoding, best, chart.to_factor @ triangle, abs(best.point[chart.spreads]) * varies, boundaries
-        )
+        factor = chart.to_factor @ triangle
+        # The signs of its columns are arbitrary, and would make seeded draws depend on the order of the rows.
+        factor *= np.where(factor.max(axis=0, initial=0) < -factor.min(axis=0, initial=0), -1, 1)
+        return Components(encoding, best, factor, abs(best.point[chart.spreads]) * varies, boundaries)
 
     @property
     def names(self) -> list[str]:

@@ -24,8 +24,6 @@ from longmix.integration.quadrature import Quadrature
 RIVAL_GAIN = 0.02
 # By the number of effects, the most points for comparing nearby optima. Their errors are alike, and mostly cancel.
 ROUGH_POINTS = (1, 11, 5, 3)
-# Below this share of its unit, an amplitude is profiled in equal steps, and above it in equal ratios.
-SMALL_AMPLITUDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -147,5 +145,5 @@ class IntegratedSearch:
             return deviance - least(), point
 
         size = abs(chart.space.unit_effect(best.point).value[0]) or 1
-        unit = SMALL_AMPLITUDE * chart.units[first] / size
-        return Profile(chart.space, best.point, best.curve_errors, unit, refit)
+        error = chart.units[first] / size / np.sqrt(self.design.n_rows)
+        return Profile(chart.space, best.point, best.curve_errors, error, refit)

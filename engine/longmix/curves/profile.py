@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ PROFILE_GAIN = 1e-3
 NARROWEST_BRACKET = 0.005
 # In the logarithm, or in the inverse hyperbolic sine of an amplitude.
 LONGEST_STRIDE = 2.0
+# Below this share of its error, an amplitude is followed in equal steps, and above it in equal ratios.
+SMALL_AMPLITUDE = 0.02
 # An amplitude that has grown by exp of this has no limit.
 WIDEST_AMPLITUDE = 7.0
 
@@ -27,10 +30,19 @@ class Profile:
     point: Floats
     errors: Floats
     """Rough standard errors of the curve's working parameters; very large along a flat direction."""
-    unit: float
-    """A small change in the amplitude. It is followed along asinh(amplitude / unit), which serves for any size."""
+    conditional_error: float
+    """Roughly, the amplitude's if the other parameters were known."""
     refit: Callable[[int, float, Floats], tuple[float, Floats]]
     """The least rise in deviance and its point, with one entry held at a value, from a nearby point."""
+
+    @cached_property
+    def unit(self) -> float:
+        """The amplitude is followed along asinh(amplitude / unit), which serves for any size and either sign.
+
+        Without a plateau its estimate may be thousands of times its lower limit, and the unit must resolve that too.
+        """
+        reached = abs(self.space.unit_effect(self.point).value[0]) or 1
+        return float(SMALL_AMPLITUDE * self.conditional_error * min(reached, 1))
 
     def limits(self, index: int, quantile: float) -> tuple[float, float]:
         """Where the deviance has risen by quantile², for one of the curve's working parameters.
@@ -45,7 +57,7 @@ class Profile:
             return lower, self._end(position, quantile, centre, stride, max(highest, centre))
         middle = np.arcsinh(centre / self.unit)
         stride = min(quantile * self.errors[index] / np.hypot(centre, self.unit), LONGEST_STRIDE / 2)
-        far = abs(middle) + WIDEST_AMPLITUDE
+        far = max(abs(middle), np.arcsinh(self.conditional_error / self.unit)) + WIDEST_AMPLITUDE
         lower = self._end(position, quantile, middle, -stride, max(-far, np.arcsinh(lowest / self.unit)))
         upper = self._end(position, quantile, middle, stride, far)
         return max(self.unit * np.sinh(lower), lowest), self.unit * np.sinh(upper)

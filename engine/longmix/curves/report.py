@@ -1,5 +1,6 @@
 """The curve's parameters in the model document, and warnings about those that the data do not determine."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,13 @@ from longmix.fitted.coefficients import Estimates
 from longmix.schemas.base import Notice, defined
 from longmix.schemas.summary import FixedEffect
 
-UNTESTED = {"statistic": None, "p_value": None}
-UNMEASURED = {"std_error": None, "df": None}
+TRADED = {"emax", "ec50"}
+"""Below the plateau, the data fix only their ratio."""
+NO_PLATEAU = (
+    "The data show no plateau, so Emax and EC50 are not separately identified: ec50 may lie above the highest "
+    "exposure reached, {:.4g}. Do not quote 'emax' or 'ec50' alone, or predict beyond that exposure. Use the 'linear' "
+    "or 'log_linear' curve, `hold` emax at a known value, or study higher exposures."
+)
 COMPLETE_INHIBITION = Notice(
     code="parameter_on_bound",
     message="'emax' is at its bound of -1, complete inhibition. If the drug is known to act so, `hold` it there.",
@@ -48,45 +54,46 @@ def report_curve(
     errors, quantiles = estimates.std_error / curve.stretch(working), stdtrit(estimates.df, 0.5 + level / 2)
     limits = working + np.outer([-1, 1], quantiles * errors)
     limits[:, ~curve.positive] = np.maximum(limits[:, ~curve.positive], curve.lowest_amplitude)
-    weak = curve.positive & ((profile.errors > WELL_KNOWN) | ~(errors > 0) | on_edge)
+    weak = ~(errors > 0) | (curve.positive & ((profile.errors > WELL_KNOWN) | on_edge))
     # The amplitude is tied to the others, so its deviance is as skewed as theirs.
-    weak |= ~curve.positive & (weak.any() | ~(errors > 0))
+    weak |= ~curve.positive & weak.any()
+    # A sandwich error may be withheld, and then there is no interval of either kind.
+    weak &= np.isfinite(errors * quantiles)
     for index in np.flatnonzero(weak).tolist():
         limits[:, index] = profile.limits(index, (quantiles * inflation)[index])
 
-    effects, ends = [], np.array([curve.natural(side) for side in limits]).T
-    closed = np.isfinite(limits).all(axis=0) & (errors > 0)
-    for index, test in enumerate(estimates.tests(level)):
-        test |= {"lower": defined(ends[index, 0]), "upper": defined(ends[index, 1])}
-        test |= UNTESTED if curve.positive[index] or not closed[index] else {}
-        effects.append(FixedEffect(term=curve.free[index], **test | ({} if closed[index] else UNMEASURED)))
-    highest = float(system.reached(curve.values(working)).max())
-    warnings = _warnings(curve, dict(zip(curve.free, limits.T, strict=True)), highest)
+    named, highest = dict(zip(curve.free, limits.T, strict=True)), system.reached(curve.values(working)).max()
+    no_plateau = set(named) >= TRADED and np.exp(named["ec50"][1]) > highest
+    measured = np.isfinite(limits).all(axis=0) & (errors > 0) & ~(np.isin(curve.free, list(TRADED)) & no_plateau)
+    warnings = [Notice(code="no_plateau", message=NO_PLATEAU.format(highest))] if no_plateau else []
+    warnings += _undetermined(curve, named, no_plateau)
     if (on_edge & ~curve.positive).any():
         warnings.append(COMPLETE_INHIBITION)
-    return CurveReport(effects, warnings, _words(curve, weak))
+    return CurveReport(_effects(curve, estimates, limits, measured, level), warnings, _words(curve, weak))
 
 
-def _warnings(curve: Curve, limits: dict[str, Floats], highest: float) -> list[Notice]:
-    warnings = []
-    no_plateau = {"emax", "ec50"} <= set(limits) and np.exp(limits["ec50"][1]) > highest
-    if no_plateau:
-        message = (
-            "The data show no plateau, so Emax and EC50 are not separately identified: ec50 may lie above the highest "
-            f"exposure reached, {highest:.4g}. Do not quote 'emax' or 'ec50' alone, or predict beyond that exposure. "
-            "Use the 'linear' or 'log_linear' curve, `hold` emax at a known value, or study higher exposures."
-        )
-        warnings.append(Notice(code="no_plateau", message=message))
+def _effects(curve: Curve, estimates: Estimates, limits: Floats, measured: Mask, level: float) -> list[FixedEffect]:
+    """Wald's test of the amplitude is withheld where the profile contradicts it."""
+    effects, (lower, upper) = [], map(curve.natural, limits)
+    agrees = (abs(estimates.estimate) > estimates.half_width(level)) == ((lower > 0) | (upper < 0))
+    for at, test in enumerate(estimates.tests(level)):
+        test |= {"lower": defined(lower[at]), "upper": defined(upper[at])}
+        if curve.positive[at] or not (measured[at] and agrees[at]):
+            test |= {"statistic": None, "p_value": None}
+        if not measured[at]:
+            test |= {"std_error": None, "df": None}
+        effects.append(FixedEffect(term=curve.free[at], **test))
+    return effects
+
+
+def _undetermined(curve: Curve, limits: dict[str, Floats], no_plateau: bool) -> Iterator[Notice]:
     for name, ends in limits.items():
         sides = [side for side in (0, 1) if np.isinf(ends[side])]
         if name == curve.amplitude or not sides or (name == "ec50" and no_plateau and sides == [1]):
             continue
         problem = f"The data set no {' or '.join(('lower', 'upper')[side] for side in sides)} limit on '{name}'"
         advice = ADVICE[name][sides[0]] if len(sides) == 1 else NO_EFFECT
-        warnings.append(
-            Notice(code="undetermined_parameter", message=f"{problem}, so do not quote its estimate. {advice}")
-        )
-    return warnings
+        yield Notice(code="undetermined_parameter", message=f"{problem}, so do not quote its estimate. {advice}")
 
 
 def _words(curve: Curve, profiled: Mask) -> str:
