@@ -113,7 +113,9 @@ def upload(postgres):
     with service(postgres) as server:
         client = Client(server.url)
         ours = median_seconds(lambda: client.upload(content), 5)
-    print(f"upload of {len(content) / 1e6:.0f} MB: {ours:.2f} s; read_csv {pandas:.2f} s; ratio {ours / pandas:.2f}; target 2")
+    print(
+        f"upload of {len(content) / 1e6:.0f} MB: {ours:.2f} s; read_csv {pandas:.2f} s; ratio {ours / pandas:.2f}; target 2"
+    )
 
 
 def peak_megabytes(server, action):
@@ -148,7 +150,9 @@ def large_panel(postgres):
             fitted = time.perf_counter()
             total = json.loads(client.send("GET", f"/v1/fits/{fit['id']}/results"))["total"]
             listed = time.perf_counter()
-        print(f"panel of {total}, {workers} worker(s): {fitted - started:.1f} s, and {listed - fitted:.2f} s for results")
+        print(
+            f"panel of {total}, {workers} worker(s): {fitted - started:.1f} s, and {listed - fitted:.2f} s for results"
+        )
 
 
 def main():

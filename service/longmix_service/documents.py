@@ -22,9 +22,11 @@ UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
 # What the API calls a job, and the kinds that go by that name.
 KINDS_NAMED: dict[JobName, tuple[JobKind, ...]] = {"fit": ("fit", "panel"), "bootstrap": ("bootstrap",)}
 
-# The example study and its model have these ids, so that the examples in the OpenAPI page run as they stand.
+# The example study and its models have these ids, so that the examples in the OpenAPI page run as they stand.
 EXAMPLE_DATASET = "dataset_example"
+EXAMPLE_SITES = "dataset_example_sites"
 EXAMPLE_MODEL = "model_example"
+EXAMPLE_SIMPLER_MODEL = "model_example_simpler"
 EXAMPLE_SPEC = Spec(formula="marker ~ years * arm + (years | id)", time="years")
 
 
@@ -39,12 +41,20 @@ class UploadOptions(ReadOptions):
 
 
 class ReshapeOrder(ReshapeRequest):
+    """Stack a wide table's columns, one per visit or per biomarker, into rows."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"columns": ["marker", "exposure"], "names_to": "analyte"}]}
+    )
+
     name: DatasetName | None = None
     """A name for the new dataset."""
 
 
 class JoinOrder(JoinRequest):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset_id": "dataset_dm", "on": ["USUBJID"]}]})
+    """Add the columns of a table that has one row for each key."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset_id": EXAMPLE_SITES, "on": ["id"]}]})
 
     dataset_id: str
     """The table whose columns are added."""

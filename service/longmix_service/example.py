@@ -3,24 +3,36 @@
 import json
 
 import longmix
+from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
 from longmix_service.callers import DEFAULT_PROJECT
-from longmix_service.documents import EXAMPLE_DATASET, EXAMPLE_MODEL, EXAMPLE_SPEC
+from longmix_service.documents import EXAMPLE_DATASET, EXAMPLE_MODEL, EXAMPLE_SIMPLER_MODEL, EXAMPLE_SITES, EXAMPLE_SPEC
 from longmix_service.store import datasets, models
 from longmix_service.store.database import Database
 
+SPECS = {
+    EXAMPLE_MODEL: EXAMPLE_SPEC,
+    EXAMPLE_SIMPLER_MODEL: Spec(formula="marker ~ years * arm + (1 | id)", time="years"),
+}
+
 
 def store(database: Database) -> None:
-    """Store the study and its model, each unless an earlier start has."""
+    """Store the study, a table of its subjects' sites, and two models, each unless an earlier start has."""
+    study = Table.from_frame(longmix.example_study())
+    subjects = study.column("id").identifiers().levels
+    sites = Table.from_rows([{"id": subject, "site": f"site {at % 6 + 1}"} for at, subject in enumerate(subjects)])
     with database.write() as connection:
-        if not datasets.exists(connection, EXAMPLE_DATASET):
-            packed = datasets.pack(Table.from_frame(longmix.example_study()), "example study")
-            datasets.insert(connection, DEFAULT_PROJECT, EXAMPLE_DATASET, packed, inline=False)
+        for dataset_id, name, table in (
+            (EXAMPLE_SITES, "example sites", sites),
+            (EXAMPLE_DATASET, "example study", study),
+        ):
+            if not datasets.exists(connection, dataset_id):
+                datasets.insert(connection, DEFAULT_PROJECT, dataset_id, datasets.pack(table, name), inline=False)
     dataset, table = datasets.load(database, DEFAULT_PROJECT, EXAMPLE_DATASET)
-    model = models.pack(longmix.fit(table, EXAMPLE_SPEC), dataset, EXAMPLE_MODEL)
     with database.write() as connection:
-        if not models.existing(connection, [EXAMPLE_MODEL]):
-            models.insert(connection, DEFAULT_PROJECT, None, [model])
+        missing = SPECS.keys() - models.existing(connection, list(SPECS))
+        packed = [models.pack(longmix.fit(table, SPECS[model_id]), dataset, model_id) for model_id in missing]
+        models.insert(connection, DEFAULT_PROJECT, None, packed)
 
 
 def suggestions(url: str) -> str:

@@ -58,6 +58,8 @@ class Process:
         env = env or environment(**{"database_url": sqlite_url(folder), "port": 0, "workers": 1} | settings)
         with self._output.open("w") as output:
             self._popen = subprocess.Popen([*command, *arguments], cwd=folder, env=env, stdout=output, stderr=output)
+        self.database_url = env.get("LONGMIX_DATABASE_URL")
+        self.pid = self._popen.pid
         self._family = set()
         self.url = self.client = None
 
@@ -79,7 +81,7 @@ class Process:
     def children(self):
         """The processes that compute: the children of its fork server."""
         with suppress(psutil.NoSuchProcess):
-            helpers = psutil.Process(self._popen.pid).children()
+            helpers = psutil.Process(self.pid).children()
             found = [child for helper in helpers for child in helper.children()]
             self._family.update(helpers, found)
             return [child for child in found if is_alive(child)]

@@ -2,7 +2,12 @@
 
 import os
 import secrets
-from contextlib import contextmanager
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -21,3 +26,45 @@ def fresh_database(admin_url=ADMIN_URL):
     finally:
         with admin.connect() as connection:
             connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class Cluster:
+    """A PostgreSQL server of the test's own, which it may crash."""
+
+    def __init__(self, binaries, folder):
+        self._binaries, self._folder = binaries, folder
+        self._user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self.url = f"postgresql://longmix@127.0.0.1:{self._port}/postgres"
+        if self._user:
+            shutil.chown(folder, self._user)
+        self._run("initdb", "--username=longmix", "--auth=trust", "--encoding=UTF8", "--no-sync")
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        self._run("pg_ctl", "start", "--wait", f"--log={self._folder}/log", f"--options={options}")
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def _run(self, program, *arguments):
+        command = [self._binaries / program, "-D", self._folder, *arguments]
+        subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+
+def find_binaries():
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return Path(found).parent if found else None
+
+
+@contextmanager
+def own_cluster():
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(find_binaries(), folder)
+        cluster.start()
+        try:
+            yield cluster
+        finally:
+            with suppress(subprocess.CalledProcessError):
+                cluster.crash()
