@@ -29,8 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError) as error:
+    except InputError as error:
         print(f"longmix: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except OSError as error:
+        print("longmix", *filter(None, [error.filename, error.strerror or error]), sep=": ", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -72,6 +75,16 @@ def _add_fit_arguments(fit: argparse.ArgumentParser) -> None:
     spec.add_argument("--time", metavar="COLUMN", help="continuous time")
     spec.add_argument("--visit", metavar="COLUMN", help="the scheduled visit")
     spec.add_argument("--method", help="reml, ml, gee or fixed_effects")
+    spec.add_argument("--df", help="satterthwaite or kenward_roger")
+    spec.add_argument("--correlation", help="of the residuals, such as car1, ar1 or unstructured")
+    spec.add_argument(
+        "--where",
+        dest="keep",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="rows to keep; may be repeated",
+    )
     spec.add_argument("--family", help="gaussian, gamma, poisson, negative_binomial, binomial or beta")
 
     reading = fit.add_argument_group("reading the file", "None is needed unless a refusal asks for it.")

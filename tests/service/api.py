@@ -15,7 +15,7 @@ from tests.service.live import WAIT, eventually
 SPEC = {"formula": "marker ~ years * arm + (years | id)", "time": "years"}
 # Fine quadrature makes a fit of a small table as slow as a test needs: about a second, or minutes.
 SLOW = {"formula": "high ~ years + (years | id)", "family": "binomial", "quadrature_points": 101}
-ENDLESS = SLOW | {"formula": "high ~ years + age + (years + exposure | id)", "quadrature_points": 45}
+ENDLESS = SLOW | {"formula": "high ~ years + age + (years + exposure | id)", "quadrature_points": 36}
 
 
 @cache

@@ -34,8 +34,10 @@ def test_options_override_a_spec_file_and_settle_how_the_file_is_read(capsys, fi
     spec = tmp_path / "spec.json"
     spec.write_text(json.dumps(SPEC | {"method": "reml"}), encoding="utf-8-sig")
     study().assign(marker=[-999, *study().marker[1:]]).to_csv(file, index=False)
-    _, output, _ = run(capsys, "fit", file, "--spec", spec, "--method", "ml", "--missing=-999", "--json")
+    more = ["--correlation", "car1", "--where", "sex=F", "--where", "sex=M"]
+    _, output, _ = run(capsys, "fit", file, "--spec", spec, "--method", "ml", "--missing=-999", "--json", *more)
     model = json.loads(output)
+    assert (model["residual"]["correlation"], model["spec"]["where"]) == ("car1", {"sex": ["F", "M"]})
     assert (model["spec"]["method"], model["n_observations"]) == ("ml", len(study()) - 1)
 
 

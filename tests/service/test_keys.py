@@ -51,7 +51,8 @@ def test_every_route_keeps_to_its_project_and_role(guarded, client_for):
         refused(route.send(guarded.client, ids), 401, "unauthorized")
         assert ("read" in route.roles) <= (route.method == "GET" or bool(QUESTIONS.search(route.path))), label
         assert not ("aggregate" in route.roles and SUBJECT_LEVEL.search(route.path)), label
-        for role, client in lesser.items():
+        # Twice, since a model that has answered quickly is then asked by a shorter way.
+        for role, client in [*lesser.items()] * (2 if "predictions" in route.path else 1):
             response = route.send(client, ids)
             assert response.status_code == (200 if role in route.roles else 403), (label, role, response.text)
             assert role == "read" or not SUBJECT_ID.search(response.text), label

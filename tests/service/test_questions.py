@@ -47,6 +47,7 @@ def test_a_bad_question_names_its_fault(client):
     assert "'Z'" in refused(response, 422, response.json()["code"])["detail"]
     refused(client.post("/v1/models/nothing/predictions", json=request), 404, "not_found")
     refused(client.post(f"{MODEL}/predictions", json={"row": []}), 422, "invalid_request")
+    assert "'limit'" in refused(client.get(f"{MODEL}/residuals?limt=1"), 422, "invalid_request")["detail"]
 
 
 def test_a_declared_model_answers_what_needs_no_data(client):

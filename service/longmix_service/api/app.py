@@ -15,12 +15,17 @@ from longmix_service import routes
 from longmix_service.api import errors, openapi
 from longmix_service.api.gate import Gate, RequestLog
 from longmix_service.api.service import Service
+from longmix_service.api.shortcut import PredictionShortcut
 
 
 def create_app(service: Service) -> FastAPI:
     # FastAPI silences this warning while it builds a validator, but ours are built later, on first use.
     warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
-    middleware = [Middleware(RequestLog), Middleware(Gate, service=service)]
+    middleware = [
+        Middleware(RequestLog),
+        Middleware(Gate, service=service),
+        Middleware(PredictionShortcut, service=service),
+    ]
     if origins := service.settings.cors_origins:
         cors = Middleware(
             CORSMiddleware,

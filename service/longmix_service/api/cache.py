@@ -11,6 +11,7 @@ from threading import Lock, current_thread, main_thread
 from cachetools import LRUCache
 
 from longmix import Model
+from longmix.schemas.prediction import PredictionRequest, Predictions
 from longmix_service.callers import Caller
 from longmix_service.store import keys, models, processes
 from longmix_service.store.database import Database
@@ -19,6 +20,15 @@ RENEW_SECONDS = processes.LEASE_SECONDS / 2
 # What a loaded model costs apart from its stored bytes, and the factor by which those grow as Python objects.
 MODEL_OVERHEAD_BYTES = 100_000
 LOADED_SIZE_FACTOR = 4
+# A prediction of up to this many rows, history included, is made in the API process from its cached model.
+SMALL_ROWS = 200
+# And on the event loop itself, while the model's predictions hold that up for no longer than this.
+QUICK_SECONDS = 0.003
+
+
+def is_small(request: PredictionRequest) -> bool:
+    grid = max(len(request.subjects or ()), 1) * len(request.times or ())
+    return grid + len(request.rows or ()) + len(request.history or ()) <= SMALL_ROWS
 
 
 class PageNotLoaded(Exception):
@@ -39,7 +49,13 @@ class CachedModel:
             grown(self)
             return content
 
-        self.model = Model.load(state, read_counted)
+        self._model = Model.load(state, read_counted)
+
+    def predict(self, request: PredictionRequest) -> Predictions:
+        started = time.thread_time()
+        predictions = self._model.predict(request)
+        self.is_quick = time.thread_time() - started < QUICK_SECONDS
+        return predictions
 
 
 class Cache:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from anyio.to_thread import run_sync
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 from starlette.types import Message, Receive
 
+from longmix.errors import suggestion
 from longmix_service.api.redaction import Document, without_cells
 from longmix_service.api.service import Service
 from longmix_service.callers import ADMITTED, Caller, Role
@@ -119,7 +121,7 @@ class _StrictJsonRequest(Request):
 
 
 class _DataRoute(APIRoute):
-    """Bounds the body, and notes each successful read in the audit log. Changes note themselves."""
+    """Checks the query, bounds the body, and notes each successful read in the audit log."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -127,7 +129,16 @@ class _DataRoute(APIRoute):
         setting = "max_json_size" if self.body_field else "max_upload_size"
         is_read = any(getattr(each.call, "role", "write") != "write" for each in self.dependant.dependencies)
 
+        parameters = [
+            field.alias for field in get_flat_params(self.dependant) if isinstance(field.field_info, params.Query)
+        ]
+
         async def handle(request: Request) -> Response:
+            # Ignoring a misspelt filter would answer another question.
+            for name in request.query_params.keys() - parameters:
+                raise ProblemError(
+                    422, "invalid_request", f"There is no parameter '{name[:64]}'. {suggestion(name, parameters)}"
+                )
             service: Service = request.app.state.service
             receive = _bounded(request, setting, getattr(service.settings, setting))
             response = await handler(_StrictJsonRequest(request.scope, receive))

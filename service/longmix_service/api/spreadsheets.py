@@ -16,6 +16,8 @@ Tabulate: TypeAlias = Callable[[Fields], Iterable[Fields]]
 MEDIA_TYPE = "text/csv; charset=utf-8"
 CSV_REPLY: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 FORMAT_DESCRIPTION = "`csv` gives a table, as the header `Accept: text/csv` does."
+# Fields that say what a row is about. They come first.
+LABELS = {"by", "component", "group", "levels", "method", "name", "row", "subject", "term", "versus"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
@@ -39,6 +41,7 @@ def to_csv(reply: Reply, tabulate: Tabulate) -> bytes:
     # A record that is null in some rows has its columns from the others.
     parents = {name.rpartition(".")[0] for name in names}
     columns = [name for name in names if name not in parents or any(row.get(name) is not None for row in rows)]
+    columns.sort(key=lambda name: name.partition(".")[0] not in LABELS)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_inert, columns))

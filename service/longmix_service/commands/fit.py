@@ -12,7 +12,7 @@ import longmix
 from longmix.errors import InputError
 from longmix.schemas.base import Request, validated
 from longmix.schemas.dataset import ReadOptions
-from longmix.schemas.spec import Spec
+from longmix.schemas.spec import ResidualSpec, Spec
 from longmix.tables.read import read_table
 
 
@@ -57,7 +57,14 @@ def _spec(arguments: Namespace) -> Spec:
     fields |= _given(arguments, Spec)
     if "formula" not in fields:
         raise InputError("invalid_request", 'Give a formula, as in --formula "y ~ t + (t | id)" or in the --spec file.')
-    return validated(Spec, fields)
+    spec, kept = validated(Spec, fields), dict[str, list[str]]()
+    for condition in arguments.keep:
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError("invalid_request", f"--where takes COLUMN=VALUE, not '{condition}'.")
+        kept.setdefault(column, []).append(value)
+    residual = spec.residual.model_dump() | _given(arguments, ResidualSpec)
+    return validated(Spec, fields | {"where": spec.where | kept, "residual": residual})
 
 
 def _given(arguments: Namespace, schema: type[Request]) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """Trajectories, covariances and subjects' own effects."""
 
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from operator import itemgetter, methodcaller
 from typing import Annotated
 
@@ -10,17 +8,12 @@ from anyio.to_thread import run_sync
 from fastapi import Query, Response
 
 from longmix.schemas.prediction import Covariance, CovarianceRequest, PredictionRequest, Predictions, RandomEffectsPage
-from longmix_service.api.cache import CachedModel, PageNotLoaded
+from longmix_service.api.cache import is_small
 from longmix_service.api.calls import AggregateReader, ModelId, Offset, RowReader, data_router
 from longmix_service.api.questions import TableLimit, ask, serialised, table_limit
 from longmix_service.api.spreadsheets import CSV_REPLY, Fields, WantsCsv
 
 router = data_router("predictions")
-
-# A request of up to this many rows, history included, is answered in the API process from its cached model.
-SMALL_ROWS = 200
-# And on the event loop itself, if it takes less than handing it to a thread would cost under load.
-QUICK_SECONDS = 0.003
 
 
 @router.post("/models/{model_id}/predictions", response_model=Predictions, responses=CSV_REPLY)
@@ -30,14 +23,11 @@ async def predict(call: RowReader, model_id: ModelId, request: PredictionRequest
     A fitted subject is conditioned on their rows, and a new one on their `history`, with no refit.
     """
     table = itemgetter("predictions") if as_csv else None
-    if _size(request) > SMALL_ROWS:
+    if not is_small(request):
         return await ask(call, model_id, methodcaller("predict", request), table)
     cached = call.service.cache.held(call.project, model_id)
-    if cached and cached.is_quick:
-        with suppress(PageNotLoaded):
-            return serialised(_timed(cached, request), table).response()
     cached = cached or await run_sync(call.service.cache.load, call.project, model_id)
-    return serialised(await run_sync(_timed, cached, request), table).response()
+    return serialised(await run_sync(cached.predict, request), table).response()
 
 
 @router.post("/models/{model_id}/covariance", response_model=Covariance)
@@ -58,18 +48,6 @@ async def get_random_effects(
     """Each subject's estimated random effects, with their conditional standard deviations."""
     question = methodcaller("random_effects", table_limit(limit, as_csv), offset, group=group)
     return await ask(call, model_id, question, _effect_rows if as_csv else None)
-
-
-def _size(request: PredictionRequest) -> int:
-    grid = max(len(request.subjects or ()), 1) * len(request.times or ())
-    return grid + len(request.rows or ()) + len(request.history or ())
-
-
-def _timed(cached: CachedModel, request: PredictionRequest) -> Predictions:
-    started = time.thread_time()
-    predictions = cached.model.predict(request)
-    cached.is_quick = time.thread_time() - started < QUICK_SECONDS
-    return predictions
 
 
 def _effect_rows(page: Fields) -> Iterator[Fields]:
