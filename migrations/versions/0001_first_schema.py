@@ -212,3 +212,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", "position"),
     )
     op.execute("INSERT INTO revision (number) VALUES (0)")
+    if op.get_bind().dialect.name == "postgresql":
+        # Parquet and Arrow numbers do not compress, and PostgreSQL would spend longer trying than writing.
+        op.execute("ALTER TABLE dataset_contents ALTER COLUMN parquet SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE model_pages ALTER COLUMN content SET STORAGE EXTERNAL")

@@ -15,6 +15,8 @@ from longmix_service.store.database import Database
 from longmix_service.store.migrate import migrate
 from longmix_service.store.resources import new_id
 
+CHECKPOINT_SECONDS = 1.0
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -43,6 +45,7 @@ def opened(settings: Settings) -> Iterator[Backend]:
     with ExitStack() as stack:
         stack.callback(database.engine.dispose)
         migrate(database)
+        stack.enter_context(repeating(database.checkpoint, CHECKPOINT_SECONDS))
         signals = stack.enter_context(closing(Signals(database)))
         children = stack.enter_context(closing(Children(settings)))
         children.warm_up()

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -68,12 +68,13 @@ class Call:
         for resource_id in resource_ids:
             self.service.read_log.add(self.caller, "read", resource_id, _route(self.request))
 
-    async def creation(self, key: str | None, content: bytes | None = None) -> Creation:
+    async def creation(self, key: str | None, content: Sequence[bytes] | None = None) -> Creation:
         """A request that creates something. Under a key it is known by its address and `content`, or else its body."""
         if key is None:
             return Creation(self.caller)
         fingerprint = hashlib.sha256(self.request.scope["raw_path"] + b"?" + self.request.scope["query_string"] + b"\n")
-        await run_sync(fingerprint.update, await self.request.body() if content is None else content)
+        for chunk in [await self.request.body()] if content is None else content:
+            await run_sync(fingerprint.update, chunk)
         return Creation(self.caller, key, fingerprint.hexdigest())
 
 
@@ -130,7 +131,9 @@ class _DataRoute(APIRoute):
         is_read = any(getattr(each.call, "role", "write") != "write" for each in self.dependant.dependencies)
 
         parameters = [
-            field.alias for field in get_flat_params(self.dependant) if isinstance(field.field_info, params.Query)
+            field.alias
+            for field in get_flat_params(self.dependant)
+            if not isinstance(field.field_info, params.Header | params.Path)
         ]
 
         async def handle(request: Request) -> Response:

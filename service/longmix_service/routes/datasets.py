@@ -14,6 +14,7 @@ from longmix.tables.join import join
 from longmix.tables.read import read_table
 from longmix.tables.reshape import to_long
 from longmix_service.api.calls import AggregateReader, DatasetId, IdempotencyKey, Limit, Offset, Writer, data_router
+from longmix_service.children.parcel import Parcel
 from longmix_service.documents import DatasetDocument, DatasetList, JoinOrder, ReshapeOrder, Source, UploadOptions
 from longmix_service.problems import ProblemError
 from longmix_service.store import datasets, deletion
@@ -46,11 +47,11 @@ async def upload_dataset(
     It may be CSV, TSV, JSON rows, NDJSON, Parquet, Excel, SAS XPT, sas7bdat, Stata, SPSS, CDISC Dataset-JSON or FHIR
     Observations, and may be gzipped. The reply shows how each column was understood.
     """
-    content, file_name, media_type = await _file(call.request, call.service.settings.max_upload_size)
+    file, file_name, media_type = await _file(call.request, call.service.settings.max_upload_size)
     work = partial(
         _store_upload,
-        creation=await call.creation(key, content),
-        content=content,
+        creation=await call.creation(key, file.chunks),
+        file=file,
         name=options.name or file_name,
         media_type=media_type,
         options=ReadOptions(**options.model_dump(exclude={"name"})),
@@ -102,11 +103,11 @@ def delete_dataset(
         deletion.delete_dataset(connection, call.caller, dataset_id, cascade)
 
 
-async def _file(request: Request, max_bytes: int) -> tuple[bytes, str | None, str | None]:
+async def _file(request: Request, max_bytes: int) -> tuple[Parcel, str | None, str | None]:
     """The content, name and media type of the uploaded file."""
     media_type = request.headers.get("content-type")
     if not (media_type or "").lower().startswith("multipart/form-data"):
-        return await request.body(), None, media_type
+        return Parcel([chunk async for chunk in request.stream()]), None, media_type
     parser = MultiPartParser(request.headers, request.stream(), max_files=1)
     parser.spool_max_size = max_bytes  # Patients' rows never touch this machine's disk.
     try:
@@ -115,7 +116,7 @@ async def _file(request: Request, max_bytes: int) -> tuple[bytes, str | None, st
         parts = []
     match parts:
         case [(_, UploadFile() as file)]:
-            return await file.read(), file.filename, file.content_type
+            return Parcel([await file.read()]), file.filename, file.content_type
     raise ProblemError(
         422, "invalid_form", "Send a form with one file and nothing else. Options go in the query string."
     )
@@ -129,15 +130,15 @@ def _located(response: Response, dataset: DatasetDocument) -> DatasetDocument:
 def _store_upload(
     database: Database,
     creation: Creation,
-    content: bytes,
+    file: Parcel,
     name: str | None,
     media_type: str | None,
     options: ReadOptions,
     max_bytes: int,
 ) -> DatasetDocument:
     with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(hashlib.sha256, content)
-        table = read_table(content, name, media_type, options, max_bytes)
+        digest = beside.submit(hashlib.sha256, file.content)
+        table = read_table(file.content, name, media_type, options, max_bytes)
     return datasets.store(database, creation, datasets.pack(table, name or "upload", digest.result().hexdigest()))
 
 

@@ -1,21 +1,29 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from longmix.errors import InputError
 
+LOCK_WAIT_MS = 60_000  # A large upload holds SQLite's one write lock for seconds.
+CHECKPOINT_WAIT_MS = 100
+FORGET_SECONDS = 10
 SQLITE_PRAGMAS = (
-    "busy_timeout = 60000",  # A large upload holds the one write lock for seconds.
+    f"busy_timeout = {LOCK_WAIT_MS}",
     "synchronous = FULL",  # An accepted fit survives a power cut.
     "foreign_keys = ON",
     "secure_delete = ON",  # Deleted rows are overwritten, not just unlinked.
+    "wal_autocheckpoint = 0",  # Left to `checkpoint`, so that no request waits for one.
+    "journal_size_limit = 16000000",
 )
+LONGEST_LOG_PAGES = 25_000
 POSTGRES_OPTIONS: dict[str, str | int] = {
     "connect_timeout": 5,
     # A frozen process must not hold its row locks for ever.
@@ -56,11 +64,25 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def checkpoint(self) -> None:
+        """Move SQLite's write-ahead log into the file. Under steady writing, only a pause lets the log start over."""
+        if not self.is_postgres and self._checkpoint("PASSIVE").log > LONGEST_LOG_PAGES:
+            self._checkpoint("RESTART")
+
     def forget_deleted(self) -> None:
         """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
-        if not self.is_postgres:
-            with self.read() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        deadline = time.monotonic() + FORGET_SECONDS
+        while not self.is_postgres and self._checkpoint("TRUNCATE").busy and time.monotonic() < deadline:
+            time.sleep(CHECKPOINT_WAIT_MS / 1000)
+
+    def _checkpoint(self, mode: str) -> "sa.Row[*tuple[Any, ...]]":
+        """A checkpoint that waits for a reader holds up every writer, so it waits only briefly."""
+        with self.read() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MS}")
+            try:
+                return connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})").one()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_MS}")
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
