@@ -62,7 +62,7 @@ def explained(error: Exception) -> ProblemError:
         return ProblemError(413 if error.code == "too_large" else 422, error.code, error.detail, error.position)
     if isinstance(error, MemoryError):
         return out_of_memory()
-    if isinstance(error, DATABASE_ERRORS):
+    if isinstance(error, DATABASE_ERRORS) or getattr(error, "connection_invalidated", False):
         logger.warning("database unavailable", exc_info=error)
         return ProblemError(503, "database_unavailable", "The database is not available. Try again shortly.")
     logger.error("unexpected error", exc_info=error)

@@ -85,6 +85,11 @@ def test_a_bad_body_is_refused_without_being_echoed(client, body, headers, statu
     assert "SECRET" not in str(refused(client.post("/v1/fits", content=body, headers=headers), status, code))
 
 
+def test_inline_rows_that_stand_for_a_huge_table_are_refused(client):
+    ragged = [{f"c{number}": 1} for number in range(20_000)]
+    refused(client.post("/v1/fits", json={"data": ragged, "spec": SPEC}), 413, "too_large")
+
+
 def test_inline_rows_are_kept_only_while_something_uses_them(client):
     rows = study().to_dict("records")
     rows[0]["marker"] = float("nan")

@@ -1,9 +1,11 @@
 import re
 from contextlib import ExitStack
+from typing import get_args
 
 import httpx
 import pytest
 
+from longmix.schemas.plots import AGGREGATE_PLOTS, PlotName
 from longmix_service.store import keys
 from longmix_service.store.database import Database
 from tests.service.api import SPEC, fit, ok, outcome, refused, sql, study, submit, upload
@@ -11,7 +13,7 @@ from tests.service.live import PATIENCE_SECONDS, run_command, running_service
 from tests.service.routes import operations, resources
 
 SUBJECT_ID = re.compile(r"S0\d\d")
-SUBJECT_LEVEL = re.compile("predictions|random-effects|residuals|plots|report|alternatives")
+SUBJECT_LEVEL = re.compile("predictions|random-effects|residuals|plots/subject|report|alternatives")
 QUESTIONS = re.compile("predictions|covariance|contrasts|marginal|comparisons|alternatives|plots")
 
 
@@ -54,7 +56,8 @@ def test_every_route_keeps_to_its_project_and_role(guarded, client_for):
         # Twice, since a model that has answered quickly is then asked by a shorter way.
         for role, client in [*lesser.items()] * (2 if "predictions" in route.path else 1):
             response = route.send(client, ids)
-            assert response.status_code == (200 if role in route.roles else 403), (label, role, response.text)
+            allowed = role in route.roles and not (role == "aggregate" and "{name}" in route.path)
+            assert response.status_code == (200 if allowed else 403), (label, role, response.text)
             assert role == "read" or not SUBJECT_ID.search(response.text), label
         # By now the other keys have filled every cache that this route has.
         response = route.send(stranger, ids)
@@ -70,6 +73,14 @@ def test_every_route_keeps_to_its_project_and_role(guarded, client_for):
         stranger.post("/v1/comparisons", json={"model_ids": [own_ids["model_id"], ids["model_id"]]}), 404, "not_found"
     )
     ok(owner.get(f"/v1/models/{ids['model_id']}"))
+
+
+def test_the_aggregate_role_gets_only_the_charts_without_subjects(client_for):
+    writer, viewer = client_for("charts"), client_for("charts", "aggregate")
+    path = f"/v1/models/{fit(writer, upload(writer))['model_id']}/plots"
+    replies = {name: viewer.get(f"{path}/{name}") for name in get_args(PlotName)}
+    assert {name for name, reply in replies.items() if reply.status_code != 403} == set(AGGREGATE_PLOTS)
+    assert not any(SUBJECT_ID.search(reply.text) for reply in replies.values())
 
 
 def test_the_aggregate_role_sees_no_subject_in_a_refusal_or_a_spec(client_for):

@@ -94,6 +94,9 @@ def test_a_graceful_stop_hands_back_what_it_cannot_finish(launch):
     await_running(service.client, fit_id)
     ok(service.client.get(f"/v1/fits/{fit_id}"))
     children = service.children()
+    for member in psutil.Process(service.pid).children(recursive=True):
+        member.terminate()  # As systemd does.
+    eventually(lambda: busy_children(service), "the fit to carry on")
     assert service.stop() == 0
     eventually(lambda: not any(map(is_alive, children)), "the children to end")
     queue = "dbos.workflow_status" if "postgres" in launch.database_url else "workflow_status"

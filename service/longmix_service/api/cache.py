@@ -66,7 +66,7 @@ class Cache:
         )
         self._models_lock = Lock()
         self._renewing = Lock()
-        self._revision = -1
+        self._revision = self._applied_revision = -1
         self._lease_ends = 0.0
         self.callers: dict[str, Caller] | None = {}
         """By the hash of their key; None while the service has no keys."""
@@ -79,7 +79,7 @@ class Cache:
         asked = time.monotonic()
         with self._database.read() as connection, self._renewing:
             revision = processes.current_revision(connection)
-            if revision != self._revision:
+            if revision != self._applied_revision:
                 self.callers = keys.callers_by_digest(connection)
                 with self._models_lock:
                     self._revision = revision
@@ -89,6 +89,7 @@ class Cache:
                     for key in held:
                         if key[1] not in kept:
                             self._models.pop(key, None)
+                self._applied_revision = revision
             self._lease_ends = asked + processes.LEASE_SECONDS
 
     def held(self, project: str, model_id: str) -> CachedModel | None:

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from longmix.schemas.base import fault_text
 from longmix_service.problems import ProblemError, explained
 
 MEDIA_TYPE = "application/problem+json"
@@ -47,6 +48,5 @@ def _invalid(error: RequestValidationError) -> ProblemError:
 
 
 def _fault(fault: Mapping[str, Any]) -> str:
-    where, *path = fault["loc"]
-    message = "no such field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-    return f"{'.'.join(map(str, path)) or where}: {message}"
+    """FastAPI starts each place with `body` or `query`, which adds nothing to a field's name."""
+    return fault_text({**fault, "loc": fault["loc"][1:] or fault["loc"]})

@@ -21,7 +21,8 @@ def run(arguments: Namespace) -> None:
 def _create(database: Database, arguments: Namespace) -> None:
     """Only the secret goes to standard output, so that a script can capture it."""
     key_id, secret = keys.create(database, arguments.project, arguments.role, arguments.name)
-    print(f"Made {key_id}: role {arguments.role}, project {arguments.project}. It is shown only now.", file=sys.stderr)
+    made = f"Made {key_id} in {database.url.database}: role {arguments.role}, project {arguments.project}"
+    print(f"{made}. The key is shown only now.", file=sys.stderr)
     print(secret)
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from longmix.design.learn import check_columns
 from longmix.errors import InputError
 from longmix.panels.split import check_panel
-from longmix.schemas.base import Request
-from longmix.tables.table import Table
+from longmix.schemas.base import Request, Row
+from longmix.schemas.dataset import ReadOptions
+from longmix.tables.read import read_table
 from longmix_service.backend import Backend
 from longmix_service.documents import BootstrapOrder, FitOrder, FitRequest, JobKind
 from longmix_service.jobs import queue
@@ -22,7 +24,7 @@ QUICK_ROWS = 250_000
 
 def submit_fit(backend: Backend, creation: Creation, request: FitRequest) -> str:
     order, project = FitOrder(spec=request.spec, by=request.by), creation.caller.project
-    inline = datasets.pack(Table.from_rows(request.data), "inline data") if request.data else None
+    inline = _read_inline(request.data, backend.settings.max_json_size) if request.data else None
     dataset_id = new_id(datasets.PREFIX) if request.dataset_id is None else request.dataset_id
     dataset = inline or datasets.document(backend.database, project, dataset_id)
     names = [column.name for column in dataset.columns]
@@ -46,6 +48,13 @@ def submit_bootstrap(backend: Backend, creation: Creation, order: BootstrapOrder
     if dataset_id is None:
         raise InputError("not_applicable", "This model was declared from known parameters, so it has no data to refit.")
     return _submit(backend, creation, "bootstrap", dataset_id, order, Lane.LONG)
+
+
+def _read_inline(rows: list[Row], max_bytes: int) -> datasets.PackedDataset:
+    """Through the reader of uploads, so that the same rules of typing and size apply."""
+    return datasets.pack(
+        read_table(to_json(rows), options=ReadOptions(format="json"), max_bytes=max_bytes), "inline data"
+    )
 
 
 def _submit(
