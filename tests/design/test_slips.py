@@ -8,6 +8,7 @@ import pytest
 from longmix.design.build import new_design
 from longmix.formula.model import parse_formula
 from longmix.tables.lookalikes import FEW_IDS
+from longmix.tables.pooling import pooling_columns
 from longmix.tables.table import Table
 from tests.design.tables_for_design import in_table_order, prepared, refusal, table
 
@@ -140,3 +141,20 @@ def test_what_is_no_table_is_refused(source):
 def test_an_unknown_function_says_what_to_write(formula, advice):
     with refusal("unknown_function", advice):
         parse_formula(formula)
+
+
+@pytest.mark.parametrize(
+    ("response", "beside", "cells"),
+    [
+        ("LBSTRESN", "LBSTRESC", "<2 BLQ 4 3 7 9"),
+        ("aval", "avalc", "<2 <2 4 3 7 9"),
+        ("value", "comparator", "< < = = = ="),
+    ],
+)
+def test_limits_stated_beside_the_response_are_counted(response, beside, cells):
+    data = study(**{response: [None, 1, 4, 3, 7, 9], beside: cells})
+    assert beside in pooling_columns(data.names)
+    assert "marks 2 of the results" in warned(data, f"{response} ~ (1 | id)")["censoring_ignored"]
+    assert "marks 1 of" in warned(data, f"{response} ~ (1 | id)", censoring={"lower_limit": 2})["censoring_ignored"]
+    assert not warned(data, f"{response} ~ (1 | id)", where={"id": ["b", "c"]})
+    assert not warned(data, "y ~ (1 | id)")

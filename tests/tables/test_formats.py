@@ -250,3 +250,19 @@ def test_fhir_observations(bundled):
         "unit": ["mg/dL", "mmHg"],
     }
     assert table.column("value").measurements()[1].tolist() == [-1, 0]
+
+
+def test_a_null_in_fhir_is_an_absent_element():
+    nulls = dict.fromkeys(["component", "hasMember", "effectivePeriod", "valueQuantity", "valueCodeableConcept"])
+    result = {
+        "resourceType": "Observation",
+        "subject": {"reference": "Patient/7"},
+        "code": {"text": "CRP", "coding": None},
+    }
+    table = read_table(as_lines(result | nulls | {"valueString": "<3"}, result | nulls | {"subject": None}))
+    assert [table.column(name).cells.texts() for name in ("subject", "value")] == [["7", ""], ["<3", ""]]
+
+
+def test_statas_single_precision_keeps_the_digits_entered(tmp_path):
+    pd.DataFrame({"dose": pd.Series([0.1, None, 2.3], dtype="float32")}).to_stata(tmp_path / "a.dta", write_index=False)
+    assert read_here("stata", (tmp_path / "a.dta").read_bytes()).column("dose").cells.texts() == ["0.1", "", "2.3"]

@@ -9,6 +9,7 @@ from longmix.design.survey import Survey
 from longmix.schemas.base import Notice
 from longmix.schemas.spec import DatesSpec
 from longmix.tables.notices import id_notices, lookalike_notices, numeric_level_notices
+from longmix.tables.stated_limits import stated_limit_notices
 
 _DEFAULT_DATES = DatesSpec()
 
@@ -17,6 +18,7 @@ def reading_notices(survey: Survey, encoding: Encoding, rows: Arrangement) -> li
     """Each once, though a column may play several parts."""
     spec, formula = encoding.spec, encoding.formula
     notices = [*_spec_notices(encoding), *_factor_notices(survey, encoding)]
+    notices += stated_limit_notices(survey.frame.table, survey.measurements.column, survey.measurements.censoring)
     for name, levels in ((spec.visit, encoding.visits), (encoding.roles.variance_column, encoding.variance_levels)):
         if name and levels:
             notices += lookalike_notices(name, levels)

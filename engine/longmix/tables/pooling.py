@@ -8,6 +8,7 @@ from longmix.arrays import Integers
 from longmix.errors import InputError, listing
 from longmix.tables.formats import fhir
 from longmix.tables.grammar import natural_order
+from longmix.tables.stated_limits import LIMIT_COLUMN
 from longmix.tables.table import Table
 
 _ANALYTE_CODE = re.compile(r"PARAMCD|[A-Z]{2}TESTCD", re.I)
@@ -23,10 +24,12 @@ _UNIT_OF_MEASURE = re.compile(r".*/.*|%|[kmµunp]?(?:g|l|mol|m)|lbs?|in|cm|mm ?h
 
 
 def pooling_columns(names: Sequence[str]) -> list[str]:
-    """The columns that `refuse_pooled_analytes` may read. Whoever loads part of a table must load these too."""
-    if _is_fhir(names):
-        return list(fhir.MARKING_COLUMNS)
-    return list(filter(_MARKING.fullmatch, names))
+    """The columns that say what a lab result is. Whoever loads part of a table for a fit must load these too."""
+    return list(dict.fromkeys([*_marking_columns(names), *filter(LIMIT_COLUMN.fullmatch, names)]))
+
+
+def _marking_columns(names: Sequence[str]) -> list[str]:
+    return list(fhir.MARKING_COLUMNS if _is_fhir(names) else filter(_MARKING.fullmatch, names))
 
 
 def _is_fhir(names: Sequence[str]) -> bool:
@@ -43,17 +46,15 @@ def refuse_pooled_analytes(
     is_long = any(map(_PLAIN_RESULT.fullmatch, response_columns))
     candidates = [
         name
-        for name in pooling_columns(table.names)
+        for name in _marking_columns(table.names)
         if not _ANALYTE_WORD.fullmatch(name) or (is_long and name not in in_spec)
     ]
     if not candidates:
         return
     used = table if rows is None else table.take(rows)
     analytes = ["code"] if _is_fhir(table.names) else list(filter(_ANALYTE_CODE.fullmatch, candidates))
-    for name in analytes or [
-        *filter(_ANALYTE_NAME.fullmatch, candidates),
-        *filter(_ANALYTE_WORD.fullmatch, candidates),
-    ]:
+    named = (name for name in candidates if _ANALYTE_NAME.fullmatch(name) or _ANALYTE_WORD.fullmatch(name))
+    for name in analytes or named:
         levels = used.column(name).identifiers().levels
         if len(levels) > 1:
             raise InputError(

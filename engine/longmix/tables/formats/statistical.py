@@ -1,9 +1,10 @@
 """SAS, Stata and SPSS files, read by ReadStat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 import pyreadstat
 
 from longmix.errors import InputError
@@ -60,12 +61,24 @@ def _read(reader: Callable[..., Any], source: Source) -> tuple[list[Column], Any
         raise
     value_labels = metadata.variable_value_labels if source.options.value_labels else {}
     columns = [
-        _column(name, list(values[name]), metadata.column_names_to_labels.get(name), value_labels.get(name))
+        _column(
+            name,
+            _as_entered(values[name], metadata.readstat_variable_types[name]),
+            metadata.column_names_to_labels.get(name),
+            value_labels.get(name),
+        )
         for name in metadata.column_names
     ]
     if declared.number_rows and len(columns[0]) != declared.number_rows:
         raise corrupt(f"it declares {declared.number_rows} rows and holds {len(columns[0])}")
     return columns, metadata
+
+
+def _as_entered(values: Iterable[Any], stored_as: str) -> list[Any]:
+    """Stata stores numbers in single precision by default, and 0.1 must not become 0.10000000149."""
+    if stored_as != "float":
+        return list(values)
+    return [float(str(np.float32(value))) if isinstance(value, float) else value for value in values]
 
 
 def _column(name: str, values: list[Any], label: str | None, value_labels: dict[Any, str] | None) -> Column:
