@@ -84,6 +84,11 @@ def test_the_ends_of_an_observed_interval_are_quantiles(family, mean, sd, precis
             assert given.cdf(end).mean() == pytest.approx(probability, abs=2e-4)
 
 
+def test_a_count_far_outside_the_data_still_has_an_interval():
+    reply = fitted("negative_binomial").predict(rows=ROWS.assign(t=40), scale="response", level=0.999999)
+    assert reply.predictions[0].observed.lower == 0
+
+
 @pytest.mark.parametrize("family", FAMILY_NAMES)
 def test_marginal_moments_match_a_dense_sum(family):
     model = fitted(family)

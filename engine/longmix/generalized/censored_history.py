@@ -21,8 +21,8 @@ def with_censoring(state: FittedState[Any], measured: Design) -> FittedState[Any
     if type(state) is not LinearState or state.groups is not None or len(state.residual.parameters):
         raise InputError(
             "invalid_censoring",
-            f"`history` is censored in {row_name(measured.rows[measured.censoring != 0].min())}. That needs a mixed model "
-            "with independent residuals of one variance, no curve, and random effects of the subject only.",
+            f"`history` is censored in {row_name(measured.rows[measured.censoring != 0].min())}. That needs a mixed "
+            "model with independent residuals of one variance, no curve, and random effects of the subject only.",
         )
     # As in any linear model's predictions, the variances count as known.
     n_deviations, q = state.coefficients.root.shape[1], len(state.random_factor)

@@ -106,7 +106,7 @@ def describe(encoding: Encoding, design: Design, found: Estimate, vcov: str) -> 
         rows += f" {below} are known only to lie below a limit, and {above} above one."
     if of_link and effects == ("Intercept",) and family.link_variance() is not None:
         rows += f" The ICC is on the {family.link.name} scale."
-    integration = f" by {found.maximum.words}" if effects else ""
+    integration = f" using {found.maximum.words}" if effects else ""
     return Description(
         mean=f"The {of_link}mean of {encoding.response_name} is the sum of {terms or 'no terms'}{offset}.",
         participant_effects=describe_effects(str(encoding.spec.subject), effects, encoding.random_blocks)

@@ -85,6 +85,7 @@ def _score_at_most(family: Family, spread: Skewed, linked: Floats) -> Floats:
 
 
 def _quantile(family: Family, spread: Skewed, probability: float) -> Floats:
+    """For counts, that of y + 1 under the continuous form of their distribution function."""
     # Slow to import, and only this question needs it.
     from scipy.optimize.elementwise import bracket_root, find_root
 
@@ -98,8 +99,15 @@ def _quantile(family: Family, spread: Skewed, probability: float) -> Floats:
     guess = centre + ndtri(probability) * width
     bracket = bracket_root(excess, guess - width / 2, guess + width / 2, args=parts).bracket
     linked = find_root(excess, bracket, args=parts, tolerances={"xatol": END_TOLERANCE, "xrtol": 0}).x
-    value = family.link.inverse(linked)
-    return np.asarray(np.maximum(np.ceil(value - 1), 0) if family.discrete else value)
+    return family.link.inverse(linked)
+
+
+def _count_quantile(family: Family, spread: Skewed, probability: float) -> Floats:
+    counts = np.zeros(len(spread.mean))
+    positive = np.flatnonzero(_score_at_most(family, spread, counts) < ndtri(probability))
+    if len(positive):
+        counts[positive] = np.ceil(_quantile(family, spread.take(positive), probability) - 1)
+    return counts
 
 
 def measurement_band(family: Family, spread: Skewed, level: float) -> Band:
@@ -112,5 +120,6 @@ def measurement_band(family: Family, spread: Skewed, level: float) -> Band:
             lower, upper = (1.0 * (1 - mean < tail) for tail in tails)
         else:
             parts = [spread.take(slice(at, at + ROWS_AT_A_TIME)) for at in range(0, len(mean), ROWS_AT_A_TIME)]
-            lower, upper = (np.concatenate([_quantile(family, part, tail) for part in parts]) for tail in tails)
+            solve = _count_quantile if family.discrete else _quantile
+            lower, upper = (np.concatenate([solve(family, part, tail) for part in parts]) for tail in tails)
         return Band(mean, np.sqrt(within + np.maximum(square - mean * mean, 0)), lower, upper)

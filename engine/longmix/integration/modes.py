@@ -30,7 +30,6 @@ class Modes:
     """(N,) h(û)."""
     root: Floats
     """(q, q, N) the lower-triangular G, with G'G the inverse of the curvature H = −∂²h/∂u²."""
-    expansion: Expansion
 
     @property
     def laplace(self) -> Floats:
@@ -47,6 +46,15 @@ class Modes:
         return np.asarray((self.root * (self.root * vectors).sum(axis=1)[:, None]).sum(axis=0))
 
 
+@dataclass(frozen=True)
+class ExpandedModes(Modes):
+    expansion: Expansion
+
+    def without_rows(self) -> Modes:
+        """The expansion holds several numbers for every row, too many to keep."""
+        return Modes(self.effects, self.height, self.root)
+
+
 def _inverse_root(curvature: Floats) -> Floats:
     q = len(curvature)
     augmented = np.concatenate([curvature, np.broadcast_to(np.eye(q)[:, :, None], curvature.shape)], axis=1)
@@ -54,7 +62,7 @@ def _inverse_root(curvature: Floats) -> Floats:
     return augmented[:, q:]
 
 
-def _at(integrand: Integrand, effects: Floats) -> Modes:
+def _at(integrand: Integrand, effects: Floats) -> ExpandedModes:
     """Where h is not concave its curvature is replaced by one that still leads uphill."""
     expansion = integrand.expand(effects)
     curvature = expansion.curvature + np.eye(len(effects))[:, :, None]
@@ -65,10 +73,10 @@ def _at(integrand: Integrand, effects: Floats) -> Modes:
         values, vectors = np.linalg.eigh(curvature[:, :, failed & finite].T)
         root[:, :, failed & finite] = _inverse_root(((vectors * np.maximum(abs(values), 1)[:, None]) @ vectors.mT).T)
         height = np.where(finite, height, np.nan)
-    return Modes(effects, height, root, expansion)
+    return ExpandedModes(effects, height, root, expansion)
 
 
-def find_modes(integrand: Integrand, start: Floats) -> Modes | None:
+def find_modes(integrand: Integrand, start: Floats) -> ExpandedModes | None:
     """From the (q, N) `start`, falling back towards 0 where that is impossible. None if some subject has no mode."""
     n_subjects = start.shape[1]
     effects, step, length = np.zeros(start.shape), start, np.ones(n_subjects)

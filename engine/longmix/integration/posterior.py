@@ -35,7 +35,7 @@ def modes_of(density: Density, parameters: Floats) -> Modes:
         modes = find_modes(density.at(parameters), np.zeros((density.n_effects, len(density.sizes))))
     if modes is None:
         raise InputError("out_of_range", "A measurement is impossible under this model. Check its value and units.")
-    return modes
+    return modes.without_rows()
 
 
 def weighted_nodes(density: Density, parameters: Floats, modes: Modes) -> Iterator[Block]:

@@ -22,6 +22,8 @@ SMALLEST_ERROR = 1e-7
 LARGEST_ERROR = 1e-6
 # Enough to come within a small part of a standard error of the optimum, at a small part of the cost.
 COARSE_ERROR = 1e-3
+# With more effects than this, one digit is given up for about a sixth of the nodes.
+MAX_EXACT_EFFECTS = 3
 # Rows × nodes in one evaluation of the likelihood: a few seconds.
 MAX_CELLS = 300_000_000
 
@@ -48,12 +50,17 @@ def _log_mass(density: Density, parameters: Floats, modes: Modes, subjects: Inte
         return np.asarray(np.log(mass[subjects]))
 
 
+def _tolerance(n_subjects: int, n_effects: int) -> float:
+    share = min(max(TOTAL_ERROR / n_subjects, SMALLEST_ERROR), LARGEST_ERROR)
+    return share if n_effects <= MAX_EXACT_EFFECTS else 10 * share
+
+
 def refine(
     density: Density, parameters: Floats, modes: Modes, least: Integers | int = 1, coarse: bool = False
 ) -> Refinement:
     """`least` is where on the ladder each subject starts."""
     q, sizes = density.n_effects, density.sizes
-    tolerance = COARSE_ERROR if coarse else np.clip(TOTAL_ERROR / len(sizes), SMALLEST_ERROR, LARGEST_ERROR)
+    tolerance = COARSE_ERROR if coarse else _tolerance(len(sizes), q)
     points, value = np.full(len(sizes), least), np.zeros(len(sizes))
     for count in np.unique(points).tolist():
         value[points == count] = _log_mass(density, parameters, modes, np.flatnonzero(points == count), count)

@@ -24,7 +24,7 @@ BLOCK_CELLS = 32_768
 OUT_OF_REACH = 7.0
 MANY_POINTS = 21
 # Evenly spaced to about this many conditional SDs. From 1 to 2 did equally well on binary and censored rows.
-STRETCH = 1.25
+STRETCH = 1.5
 
 
 def refuse_too_many_nodes(points: int, n_effects: int) -> None:
