@@ -48,7 +48,7 @@ def test_logs_are_json_with_request_ids_and_without_cells(server, client):
     response = client.get("/v1/models/PATIENT-X?subject=PATIENT-X", headers={"X-Request-Id": "trace-1"})
     assert response.headers["x-request-id"] == "trace-1"
     line = eventually(lambda: re.search(r"^.*trace-1.*$", server.log, re.MULTILINE))[0]
-    assert json.loads(line).items() >= {"route": "/v1/models/{model_id}", "status": 404}.items()
+    assert json.loads(line).items() >= {"route": "/v1/models/{model_id}", "status": 422}.items()
     assert not re.search("PATIENT-X|CELL-X", server.log)
 
 

@@ -24,7 +24,7 @@ from longmix.schemas.inference import (
 from longmix_service.api.calls import AggregateReader, ModelId, data_router
 from longmix_service.api.questions import ask, serialised
 from longmix_service.api.spreadsheets import CSV_REPLY, Fields, WantsCsv
-from longmix_service.documents import EXAMPLE_MODEL
+from longmix_service.documents import EXAMPLE_MODEL, EXAMPLE_SIMPLER_MODEL
 from longmix_service.store import models
 from longmix_service.store.database import Database
 
@@ -32,7 +32,7 @@ router = data_router("inference")
 
 
 class ComparisonRequest(Request):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model_ids": [EXAMPLE_MODEL, EXAMPLE_MODEL]}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model_ids": [EXAMPLE_SIMPLER_MODEL, EXAMPLE_MODEL]}]})
 
     model_ids: Annotated[list[str], Field(min_length=2, max_length=MAX_COMPARED_MODELS)]
     """Models of the same rows. Each is tested against the one before."""
