@@ -48,11 +48,11 @@ class Curve:
         assert encoding.spec.exposure_response is not None
         return Curve(encoding.spec.exposure_response)
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return SHAPES[self.spec.curve]
 
-    @property
+    @cached_property
     def delay(self) -> type[Delay]:
         return DELAYS[self.spec.delay]
 
@@ -60,7 +60,7 @@ class Curve:
     def parameters(self) -> tuple[str, ...]:
         return (*self.shape.parameters, *filter(None, [self.delay.rate]))
 
-    @property
+    @cached_property
     def amplitude(self) -> str:
         return self.parameters[0]
 

@@ -14,19 +14,20 @@ from longmix.arrays import Floats, Integers
 from longmix.curves.curve import Curve
 from longmix.curves.delays import Delay
 from longmix.curves.individual import Individuals, Parameters, at_rows
-from longmix.curves.noise import CensoredNoise, NormalNoise, by_subject
+from longmix.curves.noise import CensoredNoise, Marginal, NormalNoise, Part, by_subject
 from longmix.design.record import Design, ExposureSamples
 from longmix.integration.density import AtNodes, Density, Expansion, Integrand, rows_of
 from longmix.integration.differences import Differenced
 
 Locate: TypeAlias = Callable[[Floats], tuple[Parameters, Floats]]
 """From ψ to the parameters, and their derivative in it: β, the curve's, its spreads, then as in `noise`."""
+Located: TypeAlias = tuple[Parameters, Floats, Marginal | None]
 
 ROW_FIELDS = ("rows", "response", "offset", "censoring", "time", "visit", "variance_covariate", "exposure")
 
 
-def of_subjects(design: Design, subjects: Integers) -> Design:
-    rows, samples = rows_of(design.sizes, subjects), design.exposure_samples
+def of_subjects(design: Design, subjects: Integers, rows: Integers) -> Design:
+    samples = design.exposure_samples
     if samples is not None:
         counts = np.diff(samples.starts)
         own, starts = rows_of(counts, subjects), np.append(0, counts[subjects].cumsum())
@@ -48,14 +49,14 @@ def _over_nodes(pull: Floats, slope: Floats) -> Floats:
 
 
 class CurveIntegrand(Integrand):
-    def __init__(self, density: "CurveDensity", parameters: Parameters, jacobian: Floats, per_row: Floats) -> None:
-        design, factor, residual = density.design, parameters.factor, parameters.residual
-        self.curve, self.design, self.spreads, self.jacobian = density.curve, design, parameters.spreads, jacobian
+    def __init__(self, density: "CurveDensity", located: Located) -> None:
+        design, (parameters, self.jacobian, marginal) = density.design, located
+        self.curve, self.design, self.spreads = density.curve, design, parameters.spreads
         self.individuals = Individuals(density.curve, design, density.system, parameters)
         self.noise = (
-            NormalNoise(design, factor, residual, per_row)
-            if design.censoring is None
-            else CensoredNoise(design, factor, residual)
+            NormalNoise(design, marginal, density.part)
+            if marginal
+            else CensoredNoise(design, parameters.factor, parameters.residual)
         )
 
     def nodes(self, effects: Floats) -> AtNodes:
@@ -75,8 +76,13 @@ class CurveIntegrand(Integrand):
                 for name in curve.free
             ]
             of_beta = by_subject(design, design.fixed.T * _over_nodes(pull, mean.by_baseline))
-            parts = [of_beta, *of_curve, (weighted * standard).sum(axis=1), about.scores(weights)]
-            return np.asarray(self.jacobian.T @ np.vstack(parts))
+            parts = [
+                of_beta,
+                *(own[None] for own in of_curve),
+                (weighted * standard).sum(axis=1),
+                about.scores(weights),
+            ]
+            return np.asarray(self.jacobian.T @ np.concatenate(parts))
 
         return AtNodes(about.value, np.concatenate([spreads * by_effect, about.slope]), scores)
 
@@ -98,16 +104,17 @@ class _Impossible(Integrand):
 class CurveDensity(Density):
     curve: Curve
     design: Design
-    located: Callable[[bytes], tuple[Parameters, Floats, Floats]]
-    """What `Locate` gives, and each row's share of log |R|. All parts of a study use the same."""
+    located: Callable[[bytes], Located]
+    """From the bytes of ψ. All parts of a study share it, and it remembers its last answer."""
+    part: Part | None = None
 
     @classmethod
     def of(cls, curve: Curve, design: Design, locate: Locate) -> Self:
         @lru_cache(1)
-        def located(coordinates: bytes) -> tuple[Parameters, Floats, Floats]:
+        def located(coordinates: bytes) -> Located:
             parameters, jacobian = locate(np.frombuffer(coordinates))
-            precision = parameters.residual.precision(design)
-            return parameters, jacobian, np.append(precision.log_determinant, precision.gradient) / design.n_rows
+            exact = design.censoring is None
+            return parameters, jacobian, Marginal(design, parameters.factor, parameters.residual) if exact else None
 
         return cls(curve, design, located)
 
@@ -124,11 +131,14 @@ class CurveDensity(Density):
         return self.design.sizes
 
     def take(self, subjects: Integers) -> Self:
-        whole = len(subjects) == self.design.n_subjects
-        return self if whole else replace(self, design=of_subjects(self.design, subjects))
+        if len(subjects) == self.design.n_subjects:
+            return self
+        rows, outer = rows_of(self.sizes, subjects), self.part
+        part = Part(subjects, rows) if outer is None else Part(outer.subjects[subjects], outer.rows[rows])
+        return replace(self, design=of_subjects(self.design, subjects, rows), part=part)
 
     def integrand(self, parameters: Floats) -> CurveIntegrand:
-        return CurveIntegrand(self, *self.located(parameters.tobytes()))
+        return CurveIntegrand(self, self.located(parameters.tobytes()))
 
     def at(self, parameters: Floats) -> Integrand:
         try:

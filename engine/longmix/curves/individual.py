@@ -41,7 +41,11 @@ class Individuals:
         """With (d, K, N) effects on the working parameters: (K, n), or (1, n) if d is 0. `wanted` may name B."""
         curve, values, scaling = self.curve, dict(self.values), None
         for name, effect in zip(curve.spec.random, effects, strict=True):
-            own = effect if name == curve.amplitude else effect.clip(-LARGEST_LOG_EFFECT, LARGEST_LOG_EFFECT)
+            own = (
+                effect
+                if name == curve.amplitude
+                else np.minimum(np.maximum(effect, -LARGEST_LOG_EFFECT), LARGEST_LOG_EFFECT)
+            )
             if name == BASELINE:
                 scaling = at_rows(self.design, np.exp(own))
             else:

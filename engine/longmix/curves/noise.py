@@ -10,11 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from longmix.arrays import Floats
+from longmix.arrays import Floats, Integers
 from longmix.design.record import Design
 from longmix.families.censored import LOG_ROOT_TWO_PI, CensoredKernel
 from longmix.likelihood.batched import eliminate
 from longmix.residuals.covariance import ResidualCovariance
+from longmix.residuals.precision import Precision
 
 
 @dataclass(frozen=True)
@@ -35,43 +36,67 @@ def by_subject(design: Design, rows: Floats) -> Floats:
     return np.asarray(np.add.reduceat(rows, design.starts[:-1], axis=-1))
 
 
-class NormalNoise:
-    """The additive effects are integrated exactly, so they cost no nodes and R may have any structure.
+@dataclass(frozen=True)
+class Part:
+    """Where some subjects lie in the whole study."""
 
-    With P = R⁻¹, v has the conditional precision M = I + Λ P Λ'. What its mean leaves of a residual r is ρ, and
-    V⁻¹r = P ρ. A structure gives log |R| only in total, so every row carries an equal share of it: `per_row` is that
-    share for the whole study, followed by its derivatives.
+    subjects: Integers
+    rows: Integers
+
+
+def _forms(design: Design, precision: Precision, rows: Floats) -> Floats:
+    """(k, c, N) the derivatives of x'P x in the parameters of R, for (c, n) rows x."""
+    k = len(precision.gradient)
+    if not k or not len(rows):
+        return np.zeros((k, len(rows), design.n_subjects))
+    return by_subject(design, precision.derivatives(rows, np.eye(k)) * rows)
+
+
+class Marginal:
+    """What the exact integral over the additive effects needs at any mean, worked out once for the whole study.
+
+    With P = R⁻¹, v has the conditional precision M = I + Λ P Λ'. A structure gives log |R| only in total, so every row
+    carries an equal share of it.
     """
 
-    def __init__(self, design: Design, factor: Floats, residual: ResidualCovariance, per_row: Floats) -> None:
-        self.design, self.variance, self.per_row = design, residual.variance, per_row
-        self.precision, self.loadings = residual.precision(design), factor.T @ design.random.T
-        self.weighted = self.precision.solve(self.loadings) / self.variance
+    def __init__(self, design: Design, factor: Floats, residual: ResidualCovariance) -> None:
+        self.design, self.residual, self.precision = design, residual, residual.precision(design)
+        self.loadings = factor.T @ design.random.T
+        weighted = self.precision.solve(self.loadings) / residual.variance
         identity = np.eye(len(factor))[:, :, None].repeat(design.n_subjects, axis=2)
-        augmented = np.hstack([identity + by_subject(design, self.loadings[:, None] * self.weighted), identity])
+        augmented = np.hstack([identity + by_subject(design, self.loadings[:, None] * weighted), identity])
         eliminate(augmented)
         self.root = augmented[:, len(factor) :]
         """(q, q, N) G, with G'G = M⁻¹."""
         self.inverse = np.einsum("kin,kjn->ijn", self.root, self.root)
-        self.gain = (self.inverse.repeat(design.sizes, axis=2) * self.weighted).sum(axis=1)
-        each_row = LOG_ROOT_TWO_PI + (np.log(self.variance) + per_row[0]) / 2
+        self.gain = (self.inverse.repeat(design.sizes, axis=2) * weighted).sum(axis=1)
+        """(q, n) M⁻¹ Λ P."""
+        each_row = LOG_ROOT_TWO_PI + (np.log(residual.variance) + self.precision.log_determinant / design.n_rows) / 2
         self.constant = np.log(np.einsum("iin->in", self.root)).sum(axis=0) - design.sizes * each_row
 
     @cached_property
-    def _constant_scores(self) -> Floats:
+    def constant_scores(self) -> Floats:
         design, q = self.design, len(self.loadings)
         of_factor = -by_subject(design, design.random.T[:, None] * self.gain).reshape(q * q, design.n_subjects)
         of_scale = q - np.einsum("iin->n", self.inverse) - design.sizes
         rooted = (self.root.repeat(design.sizes, axis=2) * self.loadings).sum(axis=1)
-        of_structure = self._forms(rooted).sum(axis=1) + np.outer(self.per_row[1:], design.sizes)
+        of_structure = _forms(design, self.precision, rooted).sum(axis=1) / self.residual.variance
+        of_structure += np.outer(self.precision.gradient, design.sizes / design.n_rows)
         return np.vstack([of_factor, of_scale, of_structure / -2])
 
-    def _forms(self, rows: Floats) -> Floats:
-        """(k, c, N) the derivatives of x'P x for (c, n) rows x."""
-        k = len(self.per_row) - 1
-        if not k or not len(rows):
-            return np.zeros((k, len(rows), self.design.n_subjects))
-        return by_subject(self.design, self.precision.derivatives(rows, np.eye(k)) * rows) / self.variance
+
+class NormalNoise:
+    """The additive effects are integrated exactly, so they cost no nodes and R may have any structure.
+
+    What the conditional mean of v leaves of a residual r is ρ, and V⁻¹r = P ρ.
+    """
+
+    def __init__(self, design: Design, whole: Marginal, part: Part | None) -> None:
+        self.design, self.whole, self.variance = design, whole, whole.residual.variance
+        self.subjects, rows = (part.subjects, part.rows) if part else (slice(None), slice(None))
+        self.precision = whole.residual.precision(design) if part else whole.precision
+        self.loadings, self.gain = whole.loadings[:, rows], whole.gain[:, rows]
+        self.root, self.constant = whole.root[..., self.subjects], whole.constant[self.subjects]
 
     def about(self, mean: Floats, given: Floats) -> AboutMean:
         design, remainder = self.design, self.design.response - mean
@@ -82,14 +107,21 @@ class NormalNoise:
         squares = by_subject(design, remainder * pull)
 
         def scores(weights: Floats) -> Floats:
-            of_factor = np.einsum(
-                "akn,bkn->abn", by_subject(design, design.random.T[:, None] * pull) * weights, additive
-            )
-            of_structure = (self._forms(remainder) * weights).sum(axis=1) / -2
-            varying = [*of_factor, (squares * weights).sum(axis=0), of_structure]
-            return np.asarray(np.vstack(varying) + self._constant_scores * weights.sum(axis=0))
+            total, entries = self.whole.constant_scores[:, self.subjects] * weights.sum(axis=0), len(additive) ** 2
+            total[:entries] += _of_factor(design, pull, additive * weights)
+            total[entries] += np.einsum("kn,kn->n", squares, weights)
+            if len(self.precision.gradient):
+                total[entries + 1 :] -= (_forms(design, self.precision, remainder) * weights).sum(1) / 2 / self.variance
+            return np.asarray(total)
 
-        return AboutMean(self.constant - (squares + (additive**2).sum(axis=0)) / 2, pull, additive, given, scores)
+        value = self.constant - (squares + np.einsum("ikn,ikn->kn", additive, additive)) / 2
+        return AboutMean(value, pull, additive, given, scores)
+
+
+def _of_factor(design: Design, pull: Floats, weighted_effects: Floats) -> Floats:
+    """(q², N) the scores of L through the mean."""
+    products = np.einsum("akn,bkn->abn", by_subject(design, design.random.T[:, None] * pull), weighted_effects)
+    return np.asarray(products).reshape(len(products) ** 2, design.n_subjects)
 
 
 class CensoredNoise:
@@ -115,9 +147,10 @@ class CensoredNoise:
         pull = kernel.first / self.scales
 
         def scores(weights: Floats) -> Floats:
-            of_factor = np.einsum("akn,bkn->abn", by_subject(design, design.random.T[:, None] * pull) * weights, given)
             of_log_sd = (2 * kernel.value_by_dispersion() - (self.censoring == 0)) * weights.repeat(design.sizes, 1)
-            return np.vstack([*of_factor, by_subject(design, self.covariates * of_log_sd.sum(axis=0))])
+            return np.vstack(
+                [_of_factor(design, pull, given * weights), by_subject(design, self.covariates * of_log_sd.sum(axis=0))]
+            )
 
         slope = by_subject(design, self.loadings[:, None] * pull)
         return AboutMean(self.constant + by_subject(design, kernel.value), pull, given, slope, scores)
