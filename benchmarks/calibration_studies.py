@@ -114,7 +114,7 @@ def events(random: np.random.Generator, latent: Floats) -> Floats:
 
 def curve(name: str, **fields: Any) -> Study:
     exposure_response = {"exposure": "dose", "curve": name} | fields
-    return Study({"exposure_response": exposure_response}, ec50_sd=0.5 if "random" in fields else 0)
+    return Study({"exposure_response": exposure_response}, ec50_sd=0)
 
 
 LEVELS = Study({"formula": INTERCEPTS}, slope_sd=0)
@@ -140,7 +140,7 @@ CORRECT = {
     ),
     "Unstructured MMRM": Study(BY_VISIT),
     "Emax curve": curve("emax"),
-    "Emax curve, random EC50": curve("emax", random=["ec50"]),
+    "Emax curve, random EC50": replace(curve("emax", random=["ec50"]), subjects=60, visits=10, ec50_sd=0.8),
     "Emax curve, censored": replace(curve("emax"), mean=lambda rows: 16 + rows.t, respond=censored),
     "Censored": replace(LEVELS, respond=censored),
     "Poisson": POISSON,

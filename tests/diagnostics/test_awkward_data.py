@@ -1,9 +1,10 @@
 """Whatever can be fitted can be diagnosed, without an exception or a numerical warning."""
 
+from contextlib import suppress
+from itertools import product
+
 import numpy as np
 import pytest
-from hypothesis import Phase, assume, given, settings
-from hypothesis import strategies as st
 
 import longmix
 from benchmarks.calibration_studies import Study
@@ -42,22 +43,24 @@ DAMAGE = {
 }
 
 
-@settings(max_examples=80, deadline=None, derandomize=True, phases=[Phase.generate])
-@given(
-    spec=st.sampled_from(SPECS),
-    damage=st.sampled_from(list(DAMAGE)),
-    subjects=st.sampled_from([1, 2, 3, 9, 25]),
-    visits=st.sampled_from([2, 3, 12]),
-    irregular=st.booleans(),
-)
-def test_every_check_gives_an_answer(spec, damage, subjects, visits, irregular):
-    study = Study(spec, subjects, visits, irregular)
-    try:
-        model = longmix.fit(DAMAGE[damage](study.simulate(0).round({"y": 0})), **study.spec)
-    except InputError:
-        assume(False)
-    # A censored fit without any noise has no posterior to examine, and is refused by the integrator.
-    assume(not (damage == "no noise" and "censoring" in spec))
+SIZES = list(product([1, 2, 3, 9, 25], [2, 3, 12], [False, True]))
+# A censored response without any noise has no posterior to examine, and the integrator says so.
+PAIRS = [(spec, damage) for spec in SPECS for damage in DAMAGE if damage != "no noise" or "censoring" not in spec]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_every_check_gives_an_answer(damage):
+    random, models = np.random.default_rng(len(damage)), []
+    for spec in (spec for spec, own in PAIRS if own == damage):
+        study = Study(spec, *SIZES[random.integers(len(SIZES))])
+        with suppress(InputError):
+            models.append(longmix.fit(DAMAGE[damage](study.simulate(0).round({"y": 0})), **study.spec))
+    assert len(models) >= 5
+    for model in models:
+        assert_answered(model)
+
+
+def assert_answered(model):
     checks = model.diagnostics().checks
     assert len({check.name for check in checks}) == len(CHECKS)
     assert not any(word in check.message.split() for check in checks for word in ("nan", "inf"))
