@@ -7,12 +7,15 @@ from longmix.schemas.diagnostics import Check
 NAME = "influence"
 # In standard errors. A shift of this size takes a p-value of 0.05 to about 0.15.
 NOTABLE_CHANGE = 0.5
-# Where only the mean is assumed, heavy tails are no fault. A subject then has to make up most of a sandwich variance.
-NOTABLE_WITHOUT_COVARIANCE = 0.75
+# Where only the mean is assumed, or the effects act through a curve, subjects' scores have heavy tails even if the model
+# is right. A subject then has to make up most of the coefficient's variance.
+NOTABLE_WITH_HEAVY_TAILS = 0.75
 
 
 def check(exam: Examination) -> Check:
-    notable = NOTABLE_CHANGE if exam.linearised.trusts_covariance else NOTABLE_WITHOUT_COVARIANCE
+    curve = exam.spec.exposure_response
+    heavy_tails = not exam.linearised.trusts_covariance or (curve is not None and curve.random)
+    notable = NOTABLE_WITH_HEAVY_TAILS if heavy_tails else NOTABLE_CHANGE
     # Their p-values already allow for every subject and coefficient.
     tests = [
         Departure(own.document, change, own.p_value, abs(change), abs(change) > notable)
