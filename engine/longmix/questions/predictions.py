@@ -103,6 +103,7 @@ def _warnings(state: FittedState[Any], extrapolated: list[list[str]], estimable:
     if outside := dict.fromkeys(name for names in extrapolated for name in names):
         message = f"Some rows lie outside the range of the fitted data in {listing(outside)}."
         warnings.append(Notice(code="extrapolation", message=message))
+        warnings += [warning for warning in state.summary.warnings if warning.code == "no_plateau"]
     if not estimable.all():
         message = f"Some rows depend on {listing(state.summary.aliased)}, which has no estimate, so they are null."
         warnings.append(Notice(code="not_estimable", message=message))
