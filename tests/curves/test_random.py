@@ -163,3 +163,12 @@ def test_units_do_not_matter():
     after = longmix.fit(study.assign(conc=study.conc * 1e-9, y=study.y * 1e6), scenario.spec).summary()
     np.testing.assert_allclose(estimates(after), np.array(estimates(before)) * [1e6, 1e6, 1e-9], rtol=1e-4)
     assert after.log_likelihood + len(study) * np.log(1e6) == pytest.approx(before.log_likelihood, abs=1e-3)
+
+
+def test_the_shortcut_for_large_studies_gives_the_general_answer():
+    study = VARIED.study(seed=10, n_subjects=300)
+    short, general = (longmix.fit(study, VARIED.spec | own).summary() for own in ({}, {"quadrature_points": 19}))
+    assert short.converged and short.log_likelihood == pytest.approx(general.log_likelihood, abs=1e-3)
+    for ours, theirs in zip(short.fixed_effects, general.fixed_effects, strict=True):
+        assert ours.estimate == pytest.approx(theirs.estimate, abs=2e-3 * theirs.std_error)
+        assert ours.std_error == pytest.approx(theirs.std_error, rel=2e-3)

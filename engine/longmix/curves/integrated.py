@@ -11,6 +11,7 @@ from longmix.curves.conditional import Conditional
 from longmix.curves.density import CurveDensity
 from longmix.curves.individual import Parameters
 from longmix.curves.profile import PROFILE_GAIN, WELL_KNOWN, Profile
+from longmix.curves.shortcut import sharp_maximum
 from longmix.curves.space import Extent
 from longmix.design.record import Design
 from longmix.estimation.estimate import ON_FLAT_AXIS
@@ -96,10 +97,11 @@ class IntegratedSearch:
         return CurveDensity.of(chart.space.curve, self.design, chart.locate)
 
     def climb(self, start: Floats) -> IntegratedOptimum:
-        chart = self.chart
-        found = IntegratedOptimum(
-            chart, maximise(self._density(chart), chart.coordinates(start), self.points, self.progress)
-        )
+        chart, density, coordinates = self.chart, self._density(self.chart), self.chart.coordinates(start)
+        # Weights that depend on the fit settle only if each refit is more exact than the shortcut's.
+        plain = self.points is None and self.design.variance_covariate is None
+        maximum = sharp_maximum(density, coordinates) if plain else None
+        found = IntegratedOptimum(chart, maximum or maximise(density, coordinates, self.points, self.progress))
         bounded = _below_bound(chart, found.point)
         return replace(self, chart=bounded).climb(start) if bounded else found
 

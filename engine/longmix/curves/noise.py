@@ -93,7 +93,8 @@ class NormalNoise:
 
     def __init__(self, design: Design, whole: Marginal, part: Part | None) -> None:
         self.design, self.whole, self.variance = design, whole, whole.residual.variance
-        self.subjects, rows = (part.subjects, part.rows) if part else (slice(None), slice(None))
+        self.subjects: Integers | slice = part.subjects if part else slice(None)
+        rows = part.rows if part else slice(None)
         self.precision = whole.residual.precision(design) if part else whole.precision
         self.loadings, self.gain = whole.loadings[:, rows], whole.gain[:, rows]
         self.root, self.constant = whole.root[..., self.subjects], whole.constant[self.subjects]
