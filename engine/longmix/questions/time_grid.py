@@ -28,10 +28,10 @@ def needed_columns(encoding: Encoding, given: Row | None = None) -> list[str]:
 def time_column(encoding: Encoding, changing: Sequence[str] = ()) -> str:
     """`time` or `visit` if the spec has one, else the only column with a random slope, or that changes."""
     spec, needed = encoding.spec, needed_columns(encoding)
-    if stated := [name for name in (spec.time, spec.visit) if name]:
-        return next((name for name in stated if name in needed), stated[0])
+    if stated := next((name for name in (spec.time, spec.visit) if name in needed), spec.time):
+        return stated
     slopes = list(dict.fromkeys(name for term in encoding.plans.random.terms for name in term.columns))
-    for candidates in (slopes, changing, needed):
+    for candidates in (slopes, changing, [spec.visit] if spec.visit else needed):
         if len(candidates) == 1:
             return candidates[0]
     raise InputError(
@@ -61,8 +61,7 @@ def grid_rows(
     subject, distinct = encoding.spec.subject, list(dict.fromkeys(subjects))
     constants = SubjectConstants(encoding, context, distinct)
     wanted = [name for name in needed_columns(encoding, at) if name not in at]
-    stated = encoding.spec.time or encoding.spec.visit
-    time = time_column(encoding, [] if stated else list(filter(constants.changes, wanted)))
+    time = time_column(encoding, [] if encoding.spec.time else list(filter(constants.changes, wanted)))
     if time in at:
         raise InputError("invalid_request", f"`times` gives '{time}', so `at` cannot give it too.")
 
