@@ -7,8 +7,8 @@ from longmix.schemas.diagnostics import Check
 NAME = "influence"
 # In standard errors. A shift of this size takes a p-value of 0.05 to about 0.15.
 NOTABLE_CHANGE = 0.5
-# Where only the mean is assumed, or the effects act through a curve, subjects' scores have heavy tails even if the model
-# is right. A subject then has to make up most of the coefficient's variance.
+# Where only the mean is assumed, or the effects act through a curve, subjects' scores have heavy tails even if the
+# model is right. A subject then has to make up most of the coefficient's variance.
 NOTABLE_WITH_HEAVY_TAILS = 0.75
 
 
