@@ -13,7 +13,6 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import cycle
 
 import pandas as pd
 import psutil
@@ -25,6 +24,8 @@ from tests.service.postgres import fresh_database
 
 SPEC = {"formula": GROWTH, "time": "t"}
 MILLION_ROWS = 125_000
+REQUESTS = 2_000
+HEADERS = {"Content-Type": "application/json", "Prefer": "wait=600"}
 
 
 class Client:
@@ -34,7 +35,7 @@ class Client:
         self._connection = http.client.HTTPConnection(url.removeprefix("http://"))
 
     def send(self, method, path, body=None):
-        self._connection.request(method, path, body, {"Content-Type": "application/json", "Prefer": "wait=600"})
+        self._connection.request(method, path, body, HEADERS)
         reply = self._connection.getresponse()
         content = reply.read()
         assert reply.status < 300, content
@@ -80,31 +81,47 @@ def small_fit(postgres):
     print(f"small fit: {1e3 * ours:.1f} ms; library {1e3 * library:.1f} ms; target {4e3 * library + 20:.1f} ms")
 
 
-def request_rate(client, method, path, bodies, count=3_000):
+def request_rate(send, method, path, bodies):
     started = time.perf_counter()
-    for _ in range(count):
-        client.send(method, path, next(bodies))
-    return count / (time.perf_counter() - started)
+    for body in bodies:
+        send(method, path, body)
+    return len(bodies) / (time.perf_counter() - started)
+
+
+def one_subject_requests(frame):
+    """Requests for one subject at one time. Only the first list repeats itself, and so meets the cache of replies."""
+    rows = frame.drop_duplicates("id")[["id", "arm", "age", "sex"]].to_dict("records")
+    draw = random.Random()
+
+    def requests(chosen, count):
+        return [json.dumps({"rows": [draw.choice(chosen) | {"t": draw.random()}]}).encode() for _ in range(count)]
+
+    return {
+        "the same 100 requests": requests(rows, 100) * (REQUESTS // 100),
+        "100 subjects, new times": requests(rows[:100], REQUESTS),
+        "any subject, new times": requests(rows, REQUESTS),
+    }
 
 
 def predictions(postgres):
-    """Each request asks about one subject at one time. `returning` draws from 100 subjects, `any` from all."""
     with service(postgres) as server:
         client = Client(server.url)
+
+        def by_httpx(method, path, body):
+            server.client.request(method, path, content=body, headers=HEADERS).raise_for_status()
+
         for n_subjects in (200, 100_000):
             frame = cohort(n_subjects)
             path = f"/v1/models/{client.fit(client.upload(csv_of(frame)))['model_id']}/predictions"
-            rows = frame.drop_duplicates("id").assign(t=2.0)[["id", "t", "arm", "age", "sex"]].to_dict("records")
-            random.Random(1).shuffle(rows)
-            for name, chosen in (("returning", rows[:100]), ("any", rows)):
-                bodies = cycle([json.dumps({"rows": [row]}).encode() for row in chosen])
-                request_rate(client, "POST", path, bodies)
-                trivial = request_rate(client, "GET", "/health/live", cycle([None]))
-                rate = request_rate(client, "POST", path, bodies)
-                print(
-                    f"prediction, {n_subjects} subjects, {name}: {rate:.0f}/s; trivial route {trivial:.0f}/s; "
-                    f"ratio {rate / trivial:.2f}; target 0.5"
-                )
+            request_rate(client.send, "POST", path, one_subject_requests(frame)["any subject, new times"])
+            for library, send in (("http.client", client.send), ("httpx", by_httpx)):
+                for name, bodies in one_subject_requests(frame).items():
+                    trivial = request_rate(send, "GET", "/health/live", [None] * REQUESTS)
+                    rate = request_rate(send, "POST", path, bodies)
+                    print(
+                        f"prediction, {n_subjects} subjects, {library}, {name}: {rate:.0f}/s; "
+                        f"trivial route {trivial:.0f}/s; ratio {rate / trivial:.2f}; target 0.5"
+                    )
 
 
 def upload(postgres):
@@ -114,7 +131,7 @@ def upload(postgres):
         client = Client(server.url)
         ours = median_seconds(lambda: client.upload(content), 5)
     print(
-        f"upload of {len(content) / 1e6:.0f} MB: {ours:.2f} s; read_csv {pandas:.2f} s; ratio {ours / pandas:.2f}; target 2"
+        f"upload, {len(content) >> 20} MiB: {ours:.2f} s; read_csv {pandas:.2f} s; ratio {ours / pandas:.1f}; target 2"
     )
 
 

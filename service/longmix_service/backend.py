@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from longmix_service.children.pool import Children
+from longmix_service.children.pool import RETIRE_IDLE_SECONDS, Children
 from longmix_service.jobs.signals import Signals
 from longmix_service.periodic import repeating
 from longmix_service.problems import DATABASE_ERRORS
@@ -49,4 +49,5 @@ def opened(settings: Settings) -> Iterator[Backend]:
         signals = stack.enter_context(closing(Signals(database)))
         children = stack.enter_context(closing(Children(settings)))
         children.warm_up()
+        stack.enter_context(repeating(children.retire_bloated, RETIRE_IDLE_SECONDS / 2))
         yield Backend(settings, database, signals, children)

@@ -6,6 +6,7 @@ changes a key raises the revision and waits out the lease before answering, so n
 
 import time
 from collections.abc import Callable
+from operator import itemgetter
 from threading import Lock, current_thread, main_thread
 
 from cachetools import LRUCache
@@ -19,6 +20,7 @@ from longmix_service.store.database import Database
 RENEW_SECONDS = processes.LEASE_SECONDS / 2
 # What a loaded model costs apart from its stored bytes, and the factor by which those grow as Python objects.
 MODEL_OVERHEAD_BYTES = 100_000
+REPLIES_BYTES = 200_000
 LOADED_SIZE_FACTOR = 4
 # A prediction of up to this many rows, history included, is made in the API process from its cached model.
 SMALL_ROWS = 200
@@ -38,6 +40,8 @@ class PageNotLoaded(Exception):
 class CachedModel:
     def __init__(self, state: bytes, read_page: Callable[[int], bytes], grown: Callable[["CachedModel"], None]) -> None:
         self.stored_bytes = len(state)
+        self.replies: LRUCache[bytes, tuple[bytes, int]] = LRUCache(REPLIES_BYTES, itemgetter(1))
+        """Recent replies and their cost in bytes, by the body of their request. Dashboards repeat their questions."""
         self.is_quick = False
         """Whether its last small prediction was quick enough for the event loop."""
 
@@ -51,6 +55,10 @@ class CachedModel:
 
         self._model = Model.load(state, read_counted)
 
+    @property
+    def size(self) -> int:
+        return MODEL_OVERHEAD_BYTES + REPLIES_BYTES + LOADED_SIZE_FACTOR * self.stored_bytes
+
     def predict(self, request: PredictionRequest) -> Predictions:
         started = time.thread_time()
         predictions = self._model.predict(request)
@@ -62,7 +70,7 @@ class Cache:
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
         self._models: LRUCache[tuple[str, str], CachedModel] = LRUCache(
-            max_bytes, lambda entry: min(MODEL_OVERHEAD_BYTES + LOADED_SIZE_FACTOR * entry.stored_bytes, max_bytes)
+            max_bytes, lambda entry: min(entry.size, max_bytes)
         )
         self._models_lock = Lock()
         self._renewing = Lock()

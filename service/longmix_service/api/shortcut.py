@@ -9,13 +9,14 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from longmix.errors import InputError
 from longmix.schemas.prediction import PredictionRequest
 from longmix_service.api.cache import CachedModel, PageNotLoaded, is_small
-from longmix_service.api.questions import Answer, serialised
+from longmix_service.api.questions import serialised
 from longmix_service.api.service import Service
 
 ROUTE = "/v1/models/{model_id}/predictions"
@@ -36,10 +37,10 @@ class PredictionShortcut:
             await self._app(scope, receive, send)
             return
         unread = [await receive()]
-        if answer := _answer(cached, unread[0]):
+        if content := _reply(cached, unread[0]):
             scope["route"] = self._route
             self._service.read_log.add(scope["caller"], "read", match[1], f"POST {ROUTE}")
-            await answer.response()(scope, receive, send)
+            await Response(content, media_type="application/json")(scope, receive, send)
             return
 
         async def receive_again() -> Message:
@@ -59,11 +60,17 @@ class PredictionShortcut:
         return cached if cached and cached.is_quick else None
 
 
-def _answer(cached: CachedModel, message: Message) -> Answer | None:
-    body = message.get("body", b"")
-    if not message.get("more_body") and len(body) <= MAX_BODY_BYTES:
-        with suppress(ValidationError, InputError, PageNotLoaded):
-            request = PredictionRequest.model_validate_json(body)
-            if is_small(request):
-                return serialised(cached.predict(request))
+def _reply(cached: CachedModel, message: Message) -> bytes | None:
+    body = bytes(message.get("body", b""))
+    if message.get("more_body") or len(body) > MAX_BODY_BYTES:
+        return None
+    if known := cached.replies.get(body):
+        return known[0]
+    with suppress(ValidationError, InputError, PageNotLoaded):
+        request = PredictionRequest.model_validate_json(body)
+        if is_small(request):
+            content = serialised(cached.predict(request)).content
+            if (size := len(body) + len(content)) <= cached.replies.maxsize:
+                cached.replies[body] = content, size
+            return content
     return None

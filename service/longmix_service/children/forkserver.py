@@ -4,7 +4,8 @@ import multiprocessing
 import multiprocessing.forkserver
 import os
 
-THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# Not OMP_NUM_THREADS, which would also keep Arrow from reading a large file on several cores.
+THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def start() -> None:

@@ -24,8 +24,9 @@ Result = TypeVar("Result")
 
 # How often a running child is looked at. It can fill about 100 MB in this time.
 WATCH_SECONDS = 0.05
-# Allocators rarely give memory back, so a child that has grown past this is replaced. A new one costs some 20 ms.
-RETIRE_BYTES = 400 * MIB
+# Allocators rarely give memory back. That speeds up the next large task, but is not worth keeping for long.
+RETIRE_BYTES = 300 * MIB
+RETIRE_IDLE_SECONDS = 10
 
 _FORK_SERVER = multiprocessing.get_context("forkserver")
 
@@ -36,6 +37,7 @@ class _Child:
     def __init__(self, settings: Settings) -> None:
         self.pool = ProcessPool(1, initializer=inside.initialise, initargs=(settings,), context=_FORK_SERVER)
         self.process = psutil.Process(self.pool.schedule(os.getpid).result())
+        self.idle_since = time.monotonic()
 
     def resident_bytes(self) -> int:
         """Zero once the process has ended."""
@@ -85,11 +87,18 @@ class Children:
         self._release(child)
         return future.result()
 
+    def retire_bloated(self) -> None:
+        cutoff = time.monotonic() - RETIRE_IDLE_SECONDS
+        self._kill_idle(lambda child: child.idle_since < cutoff and child.resident_bytes() > RETIRE_BYTES)
+
     def close(self) -> None:
+        self._kill_idle(lambda child: True)
+
+    def _kill_idle(self, is_unwanted: Callable[[_Child], bool]) -> None:
         with self._lock:
-            idle, self._idle = self._idle, []
-        for child in idle:
-            child.kill()
+            for child in list(filter(is_unwanted, self._idle)):
+                self._idle.remove(child)
+                child.kill()
 
     def _watch(self, child: _Child, future: Future[Result], seconds: float, supervise: Callable[[float], None]) -> None:
         started = time.monotonic()
@@ -114,9 +123,11 @@ class Children:
         return _Child(self._settings)
 
     def _release(self, child: _Child) -> None:
-        if child.resident_bytes() > min(RETIRE_BYTES, self._settings.memory_limit):
+        # What one task leaves behind must not push the next past the limit.
+        if child.resident_bytes() > self._settings.memory_limit / 4:
             child.kill()
             return
+        child.idle_since = time.monotonic()
         with self._lock:
             self._idle.append(child)
 
