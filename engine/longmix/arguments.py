@@ -1,6 +1,6 @@
 """The forms in which the library takes tables and requests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -8,26 +8,24 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from longmix.errors import InputError
-from longmix.schemas.base import Cell, RequestType, validated
+from longmix.schemas.base import RequestType, Row, validated
 from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Data: TypeAlias = "Table | pd.DataFrame | Sequence[Mapping[str, Cell]] | str | PathLike[str]"
+Data: TypeAlias = "Table | pd.DataFrame | list[Row] | tuple[Row, ...] | str | PathLike[str]"
 
 
 def as_table(data: Data) -> Table:
     if isinstance(data, Table):
         return data
-    if isinstance(data, str):
-        return as_table(Path(data))
-    if isinstance(data, PathLike):
+    if isinstance(data, str | PathLike):
         from longmix.tables.read import read_table
 
         return read_table(Path(data).read_bytes(), Path(data).name)
-    return Table.from_rows(data) if isinstance(data, Sequence) else Table.from_frame(data)
+    return Table.from_rows(data) if isinstance(data, list | tuple) else Table.from_frame(data)
 
 
 def _plain(value: Any) -> Any:

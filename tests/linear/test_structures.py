@@ -214,3 +214,15 @@ def test_declaring_the_fitted_parameters_gives_the_same_covariance(name):
     }
     declared = longmix.declare(SPECS[name] | {"factors": {"visit": [0, 1, 2, 3]}}, parameters)
     np.testing.assert_allclose(declared.covariance(rows=rows).marginal, dense.marginal(rows), rtol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["sites and plates", "sites and plates, ar1"])
+def test_the_sparse_algebra_of_large_studies_gives_the_same_fit(name, monkeypatch):
+    plain = longmix.fit(TABLE, SPECS[name], df="kenward_roger")
+    monkeypatch.setattr("longmix.estimation.grouping.MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr("longmix.likelihood.group_terms.LEAST_SPARSE", 0)
+    sparse = longmix.fit(TABLE, SPECS[name], df="kenward_roger")
+    for ours, theirs in zip(sparse.summary().fixed_effects, plain.summary().fixed_effects, strict=True):
+        assert vars(ours) == pytest.approx(vars(theirs))
+    ours, theirs = (model.predict(rows=TABLE.head(1)).predictions[0].latent for model in (sparse, plain))
+    assert vars(ours) == pytest.approx(vars(theirs))

@@ -9,12 +9,14 @@ from longmix.arrays import Floats
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
 from longmix.errors import InputError
-from longmix.likelihood.layout import SlotLayout
+from longmix.likelihood.layout import DENSE, Layout, SlotLayout
 from longmix.likelihood.parameters import Pattern
 
 # Time grows as the cube of the groups' effects, and memory with rows × the effects that one subject touches.
 MAX_GROUP_EFFECTS = 3_000
 MAX_SLOT_CELLS = 50_000_000
+# Up to this many effects × rows, plain columns are quicker than sparse sums over slots.
+MOST_DENSE_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def joint_pattern(sets: Sequence[EffectSet]) -> Pattern:
     return Pattern.of([[own.rows.start + at for at in block] for own in sets for block in own.blocks])
 
 
-def slot_columns(design: Design, sets: Sequence[EffectSet], random: Sequence[Floats]) -> tuple[Floats, SlotLayout]:
+def slot_columns(design: Design, sets: Sequence[EffectSet], random: Sequence[Floats]) -> tuple[Floats, Layout]:
     """The (slots, n) rows of the groups' effects, from each group's (effects, n) `random`, and where they belong."""
     width = sum(own.n_levels * len(own.names) for own in sets)
     if width > MAX_GROUP_EFFECTS:
@@ -52,6 +54,12 @@ def slot_columns(design: Design, sets: Sequence[EffectSet], random: Sequence[Flo
             f"The grouping columns besides the subject have {width} effects, and the limit is {MAX_GROUP_EFFECTS}. "
             "Set `subject` to the column with the most levels.",
         )
+    if width * design.n_rows <= MOST_DENSE_CELLS:
+        plain = (
+            ((group.codes == np.arange(own.n_levels)[:, None])[:, None] * columns).reshape(-1, design.n_rows)
+            for own, group, columns in zip(sets, design.groups, random, strict=True)
+        )
+        return np.concatenate(list(plain)), DENSE
     values, slots, offset = [], [], 0
     for own, group, columns in zip(sets, design.groups, random, strict=True):
         pairs, pair = np.unique(design.owner * own.n_levels + group.codes, return_inverse=True)

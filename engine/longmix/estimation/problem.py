@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.estimation.grouping import EffectSet, effect_sets, joint_pattern, slot_columns
 from longmix.estimation.working import orthonormal_columns, orthonormal_random
+from longmix.likelihood.group_terms import Grouping, GroupTerms
 from longmix.likelihood.layout import DENSE
 from longmix.likelihood.parameters import Pattern, Point
 from longmix.likelihood.random_terms import RandomTerms, Terms
@@ -19,9 +19,6 @@ from longmix.likelihood.reduction import Reduction
 from longmix.likelihood.row_terms import Rows, RowTerms
 from longmix.residuals.covariance import ResidualCovariance
 from longmix.residuals.precision import IdentityPrecision
-
-if TYPE_CHECKING:
-    from longmix.likelihood.group_terms import GroupTerms
 
 
 class Problem:
@@ -81,18 +78,18 @@ class Problem:
         inner = self.subject_terms(point)
         return self.group_terms(inner, point) if self.design.groups else inner
 
-    def row_terms(self, point: Point, columns: Floats) -> "RowTerms | GroupTerms":
+    def row_terms(self, point: Point, columns: Floats) -> RowTerms | GroupTerms:
         """Terms that can also apply the derivatives of V to rows."""
         inner = self._subject_row_terms(point, columns)
         return self.group_terms(inner, point) if self.design.groups else inner
 
-    def group_terms(self, inner: Terms, point: Point) -> "GroupTerms":
-        # Imported here because sparse matrices are slow to load and most models have no further groups.
-        from longmix.likelihood.group_terms import Grouping, GroupTerms
+    @cached_property
+    def _grouping(self) -> Grouping:
+        groups = self.effect_sets[:-1]
+        return Grouping(joint_pattern(groups), [own.n_levels for own in groups], [own.rows for own in groups])
 
-        *groups, subject = self.effect_sets
-        grouping = Grouping(joint_pattern(groups), [own.n_levels for own in groups], [own.rows for own in groups])
-        return GroupTerms(inner, grouping, point.part(slice(subject.rows.start)))
+    def group_terms(self, inner: Terms, point: Point) -> GroupTerms:
+        return GroupTerms(inner, self._grouping, point.part(slice(self.effect_sets[-1].rows.start)))
 
 
 def _refuse_too_few(effects: EffectSet, n_rows: int) -> None:

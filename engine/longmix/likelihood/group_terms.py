@@ -10,12 +10,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.sparse import block_diag, csr_array, eye_array, kron
 
-from longmix.arrays import Floats
+from longmix.arrays import Floats, Integers
 from longmix.likelihood.parameters import Pattern, Point
 from longmix.likelihood.random_terms import Terms
 from longmix.likelihood.row_terms import RowTerms
+
+# Below this many effects, building a sparse matrix costs more than multiplying by a dense one.
+LEAST_SPARSE = 100
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,43 @@ class Grouping:
     effects: Sequence[slice]
     """Each group's rows of D."""
 
-    def expand(self, matrix: Floats) -> csr_array:
-        """(c, c): each group's block of a matrix over effects, repeated for each of its levels."""
-        blocks = [
-            kron(eye_array(count), matrix[own, own]) for count, own in zip(self.n_levels, self.effects, strict=True)
-        ]
-        return csr_array(block_diag(blocks))
+    @cached_property
+    def _entries(self) -> tuple[Integers, ...]:
+        """For each entry of an expanded matrix: its row and column there, and in the matrix over effects."""
+        parts, start = [], 0
+        for count, own in zip(self.n_levels, self.effects, strict=True):
+            size = own.stop - own.start
+            level, row, column = np.indices((count, size, size)).reshape(3, -1)
+            parts.append(
+                [start + level * size + row, start + level * size + column, own.start + row, own.start + column]
+            )
+            start += count * size
+        return tuple(np.concatenate(parts, axis=1))
+
+    def expand(self, matrix: Floats) -> Floats:
+        """(c, c): each group's block of a matrix over effects, repeated for each of its levels. Sparse if large."""
+        row, column, own_row, own_column = self._entries
+        if row[-1] >= LEAST_SPARSE:
+            from scipy.sparse import csr_array
+
+            sparse: Floats = csr_array((matrix[own_row, own_column], (row, column)))
+            return sparse
+        expanded = np.zeros((row[-1] + 1,) * 2)
+        expanded[row, column] = matrix[own_row, own_column]
+        return expanded
 
     @cached_property
-    def directions(self) -> list[csr_array]:
+    def directions(self) -> list[Floats]:
         return [self.expand(direction) for direction in self.pattern.directions]
 
 
 class _Integral:
     """The effects integrated out of an inner S."""
 
-    def __init__(self, gram: Floats, factor: csr_array) -> None:
+    def __init__(self, gram: Floats, factor: Floats) -> None:
         width = factor.shape[0]
         cholesky = np.linalg.cholesky(np.eye(width) + factor.T @ (factor.T @ gram[:width, :width]).T)
-        self.root: Floats = solve_triangular(cholesky, factor.T.toarray(), lower=True).T
+        self.root: Floats = solve_triangular(cholesky, factor.T @ np.eye(width), lower=True).T
         """(c, c) G, with G G' the conditional covariance of the effects."""
         explained = self.root.T @ gram[:width, width:]
         self.remainder: Floats = np.concatenate([-self.root @ explained, np.eye(explained.shape[1])])
