@@ -47,9 +47,7 @@ async def upload_dataset(
     It may be CSV, TSV, JSON rows, NDJSON, Parquet, Excel, SAS XPT, sas7bdat, Stata, SPSS, CDISC Dataset-JSON or FHIR
     Observations, and may be gzipped. The reply shows how each column was understood.
     """
-    print("T", "start", round(__import__("time").time() % 100, 3), flush=True)
     file, file_name, media_type = await _file(call.request, call.service.settings.max_upload_size)
-    print("T", "received", round(__import__("time").time() % 100, 3), flush=True)
     work = partial(
         _store_upload,
         creation=await call.creation(key, file.chunks),
@@ -138,17 +136,10 @@ def _store_upload(
     options: ReadOptions,
     max_bytes: int,
 ) -> DatasetDocument:
-    print("T", "child", round(__import__("time").time() % 100, 3), flush=True)
     with ThreadPoolExecutor(1) as beside:
         digest = beside.submit(hashlib.sha256, file.content)
         table = read_table(file.content, name, media_type, options, max_bytes)
-    print("T", "read", round(__import__("time").time() % 100, 3), flush=True)
-    p = datasets.pack(table, name or "upload", digest.result().hexdigest())
-    print("T", "packed", round(__import__("time").time() % 100, 3), flush=True)
-    r = datasets.store(database, creation, p)
-    print("T", "stored", round(__import__("time").time() % 100, 3), flush=True)
-    print("T", __import__("psutil").Process().memory_info().rss >> 20, flush=True)
-    return r
+    return datasets.store(database, creation, datasets.pack(table, name or "upload", digest.result().hexdigest()))
 
 
 def _store_reshaped(
