@@ -114,11 +114,12 @@ def test_row_order_units_and_origin_do_not_matter(frame):
         assert column(within(moved), field) == pytest.approx(column(within(frame), field), rel=1e-7)
 
 
-def test_a_term_that_changes_in_one_subject_has_no_standard_error(frame):
+def test_a_term_that_changes_in_one_subject_takes_the_pooled_variance(frame):
     frame["dose"] = (frame.id == 10) * frame.visit
-    model = within(frame, "gaussian ~ x + dose")
+    model, plain = (within(frame, "gaussian ~ x + dose", vcov=vcov) for vcov in ("cr2", "model"))
     assert "'dose'" in messages(model)["single_subject_term"]
-    assert [value is None for value in column(model, "std_error")] == [False, True]
+    assert column(model, "std_error")[1] == pytest.approx(column(plain, "std_error")[1], rel=0.01)
+    assert column(model, "df")[1] == pytest.approx(frame.id.nunique() - 1, rel=0.05)
 
 
 @pytest.mark.parametrize(

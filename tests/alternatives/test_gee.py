@@ -182,14 +182,17 @@ def test_the_plain_sandwich_is_flagged_with_few_subjects(frame):
 
 
 @pytest.mark.parametrize("vcov", ["cr0", "cr2", "cr3"])
-def test_a_level_with_one_subject_has_no_standard_error(frame, vcov):
-    model = gee(frame.assign(arm=np.where(frame.id == 10, "B", "A")), vcov=vcov)
-    assert codes(model) == ["single_subject_term"]
-    assert [value is None for value in column(model, "p_value")] == [False, False, True, False]
-    assert (
-        list(column(gee(frame[frame.id.between(10, 12)], "gaussian ~ factor(id)", "independent", vcov=vcov), "lower"))
-        == [None] * 3
-    )
+@pytest.mark.parametrize("correlation", ["independent", "compound_symmetry"])
+def test_a_level_with_one_subject_is_as_uncertain_as_a_subjects_mean(vcov, correlation):
+    random, subject = np.random.default_rng(3), np.arange(60).repeat(5)
+    rows = pd.DataFrame({"id": subject, "visit": np.tile(range(5), 60), "arm": np.where(subject == 0, "B", "A")})
+    rows["y"] = random.normal(0, 2, 60)[subject] + random.normal(size=300)
+    model = gee(rows, "y ~ arm", correlation, vcov=vcov)
+    means = model.marginal_means(factor="arm")
+    assert codes(model) == [warning.code for warning in means.warnings] == ["single_subject_term"]
+    assert means.means[1].std_error == pytest.approx(rows[rows.id > 0].groupby("id").y.mean().std())
+    assert means.means[1].df == (None if vcov == "cr0" else pytest.approx(59))
+    assert column(model, "std_error")[1] == pytest.approx(means.contrasts[0].std_error)
 
 
 def test_a_saved_model_predicts_the_mean_over_subjects(frame):

@@ -23,13 +23,17 @@ def dense(kind, x, residuals, clusters):
     left = np.eye(len(x)) - x @ bread @ x.T
     maps = [bread @ x[own].T @ power(left[np.ix_(own, own)], -POWERS[kind]) for own in clusters]
     scores = np.array([own_map @ residuals[own] for own_map, own in zip(maps, clusters, strict=True)])
-    for own in clusters:
-        block = left[np.ix_(own, own)]
-        fitted_exactly = bread @ x[own].T @ (np.eye(len(own)) - power(block, 0))
-        scores = np.vstack([scores, fitted_exactly.T * np.sqrt(residuals @ residuals / (len(x) - len(bread)))])
+    ones = block_diag(*(np.ones((len(own), 1)) for own in clusters))
+    means = ones @ np.linalg.pinv(ones)
+    deviations, same = np.eye(len(x)) - means, ones @ ones.T
+    within = residuals @ deviations @ residuals / (deviations @ left).trace()
+    between = max(residuals @ means @ residuals - within * (means @ left).trace(), 0) / (same @ left).trace()
+    exact = bread @ x.T @ block_diag(*(np.eye(len(own)) - power(left[np.ix_(own, own)], 0) for own in clusters))
+    variance = (scores**2).sum(axis=0) + (exact @ (within * np.eye(len(x)) + between * same) @ exact.T).diagonal()
     g = np.array([own_map @ left[own] for own_map, own in zip(maps, clusters, strict=True)]).swapaxes(0, 1)
-    grams = g @ g.mT
-    return np.linalg.norm(scores, axis=0), grams.trace(axis1=1, axis2=2) ** 2 / (grams**2).sum(axis=(1, 2))
+    grams, pooled = g @ g.mT, (exact**2).sum(axis=1)
+    spread = (grams**2).sum(axis=(1, 2)) + pooled**2 / (len(clusters) - 1)
+    return np.sqrt(variance), (grams.trace(axis1=1, axis2=2) + pooled) ** 2 / spread
 
 
 @pytest.mark.parametrize("kind", POWERS)

@@ -5,7 +5,8 @@ Q is the whitened X made orthonormal, with r columns. Cluster i has M_i = Q_i'Q_
 
 The sandwich variance of a combination c is a quadratic form in the errors, and matching two moments gives
 df = (tr G)² / tr G² (Bell and McCaffrey 2002), where G_ii = c'E_i c and G_ij = −c'K_i K_j c, with K_i = M_i f(M_i)
-and E_i = M_i f(M_i)² (I − M_i).
+and E_i = M_i f(M_i)² (I − M_i). An axis with leverage 1 has f = 0: its variance is pooled from the N clusters, and
+counts as a further independent term with N − 1 df.
 """
 
 from collections.abc import Iterator
@@ -86,6 +87,10 @@ class ClusterDf(Record):
         """(m,) 1 − λ."""
         return np.asarray(np.maximum(1 - (self.axes * self.axes).sum(axis=1), 0))
 
+    def _pooled(self) -> tuple[Floats, int]:
+        """The axes whose variance is pooled, and its df."""
+        return self.axes[self.inflation == 0], len(self.bounds) - 2
+
     def of(self, weights: Floats) -> Floats:
         first, left = self.bounds[:-1].astype(np.intp), self._left()
         trace, square_trace = np.empty((2, len(weights)))
@@ -95,7 +100,9 @@ class ClusterDf(Record):
             shared = np.add.reduceat(self.axes * along[:, None], first)
             off_diagonal = ((shared.T @ shared) ** 2).sum() - ((shared * shared).sum(axis=1) ** 2).sum()
             trace[at], square_trace[at] = diagonal.sum(), diagonal @ diagonal + max(off_diagonal, 0)
-        return _ratio(trace, square_trace)
+        exact, pooled_df = self._pooled()
+        pooled = ((weights @ self.basis @ exact.T) ** 2).sum(axis=1)
+        return _ratio(trace + pooled, square_trace + pooled**2 / pooled_df)
 
     def smallest_form(self) -> "ClusterDf | QuarticDf":
         rank = self.axes.shape[1]
@@ -117,4 +124,7 @@ class ClusterDf(Record):
         place[row, column] = place[column, row] = np.arange(len(row))
         entries = pairs[place[:, None, row], place[None, :, column]]
         entries = (entries + entries.swapaxes(0, 1)).reshape(rank * rank, len(row)) / 2
-        return QuarticDf(basis=self.basis, trace=trace, square_trace=square_trace + entries.T @ entries)
+        exact, pooled_df = self._pooled()
+        pooled = (exact.T @ exact)[row, column]
+        square_trace += entries.T @ entries + np.outer(pooled, pooled) / pooled_df
+        return QuarticDf(basis=self.basis, trace=trace + pooled, square_trace=square_trace)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Floats, Integers, Mask
 from longmix.errors import InputError
 from longmix.estimation.leverage import ClusterDf, QuarticDf, leverage_axes
 from longmix.estimation.working import triangle
@@ -19,6 +19,8 @@ from longmix.schemas.spec import Sandwich
 POWERS = {"cr0": 0.0, "cr2": 0.5, "cr3": 1.0}
 # Along an axis with leverage this close to 1 the cluster is fitted exactly, and its residual is rounding error.
 EXACT_FIT = 1e-7
+# Beyond this share of a variance, its part that no residual shows makes up over a tenth of the standard error.
+UNSEEN_SHARE = 0.2
 DF_METHOD = "bell_mccaffrey"
 
 
@@ -48,19 +50,38 @@ class ClusterScores:
             leverages = np.maximum((axes * axes).sum(axis=1), np.finfo(float).eps)
             added = along * (self._clusters.inflation - 1) / leverages
             scores = scores + np.add.reduceat(axes * added[:, None], bounds[:-1])
-        return self.basis @ triangle(np.concatenate([scores, self._unseen()]).T).T
+        return self.basis @ triangle(np.concatenate([scores, self._unseen_scores()]).T).T
 
-    def _unseen(self) -> Floats:
-        """Rows that give the model-based variance to each axis along which one cluster is fitted exactly.
-
-        No residual shows the error there, so the plain sandwich would take an effect seen in one subject as certain.
-        """
+    @cached_property
+    def _exact_axes(self) -> Floats:
+        """(k, r) the axes along which one cluster is fitted exactly, so that no residual shows the error."""
         leverages = np.add.reduceat(np.einsum("rn,rn->n", self.orthonormal, self.orthonormal), self.starts[:-1])
-        rank, n_rows = self.orthonormal.shape
         if leverages.max() < 1 - EXACT_FIT:
-            return np.zeros((0, rank))
-        variance = self.residuals @ self.residuals / max(n_rows - rank, 1)
-        return np.asarray(np.sqrt(variance) * self._clusters.axes[self._clusters.inflation == 0])
+            return np.zeros((0, len(self.orthonormal)))
+        return np.asarray(self._clusters.axes[self._clusters.inflation == 0])
+
+    def _unseen_scores(self) -> Floats:
+        """Rows that give the exact axes the variance that the other residuals show, within and between clusters.
+
+        The plain sandwich would take an effect seen in one subject as certain. The model's own variance would not do
+        either: a working independence leaves out how much one subject differs from another.
+        """
+        axes, first, sizes = self._exact_axes, self.starts[:-1], np.diff(self.starts)
+        if not len(axes):
+            return axes
+        totals = np.add.reduceat(self.orthonormal, first, axis=1).T
+        # The share of each cluster's mean that is left to its residuals.
+        free = np.maximum(1 - (totals * totals).sum(axis=1) / sizes, 0)
+        of_means = (np.add.reduceat(self.residuals, first) ** 2 / sizes).sum()
+        within_df = len(self.residuals) - len(self.orthonormal) - free.sum()
+        within = max(self.residuals @ self.residuals - of_means, 0) / max(within_df, 1)
+        between = max(of_means - within * free.sum(), 0) / max(free @ sizes, 1)
+        return np.concatenate([np.sqrt(within) * axes, np.sqrt(between) * totals @ axes.T @ axes])
+
+    def decided_by_one_cluster(self) -> Mask:
+        """(p,) the coefficients whose error lies largely along the exact axes."""
+        unseen = ((self.basis @ self._exact_axes.T) ** 2).sum(axis=1)
+        return np.asarray(unseen > UNSEEN_SHARE * (self.basis**2).sum(axis=1))
 
     def df(self) -> ClusterDf | QuarticDf:
         """The Bell-McCaffrey rule, for `Coefficients.df`."""

@@ -4,13 +4,11 @@ from itertools import compress
 
 import numpy as np
 
-from longmix.arrays import Mask
 from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
 from longmix.errors import InputError, listing
-from longmix.estimation.leverage import leverage_axes
-from longmix.estimation.sandwich import EXACT_FIT, ClusterScores
-from longmix.fitted.coefficients import Coefficients, Estimates
+from longmix.estimation.sandwich import ClusterScores
+from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.summarise import fixed_effects
 from longmix.formula.syntax import INTERCEPT
 from longmix.schemas.base import Notice
@@ -20,8 +18,6 @@ from longmix.schemas.summary import FixedEffect
 # The uncorrected sandwich is too small by roughly the number of terms over the number of clusters, and by more when
 # they differ in size. Forty is the usual advice for when that stops mattering.
 FEW_CLUSTERS = 40
-# A sandwich that misses more than this share of a variance understates the standard error by over a tenth.
-UNSEEN_SHARE = 0.2
 
 
 def refuse_unless_plain(prepared: Prepared, method: str) -> None:
@@ -66,29 +62,16 @@ def few_clusters_notices(spec: Spec, n_clusters: int) -> list[Notice]:
     return [Notice(code="few_clusters", message=message)]
 
 
-def _unseen(scores: ClusterScores) -> Mask:
-    """(p,) the coefficients whose error lies largely where one subject is fitted exactly, and so leaves no residual."""
-    sizes, orthonormal = np.diff(scores.starts), scores.orthonormal
-    heavy = np.add.reduceat(np.einsum("rn,rn->n", orthonormal, orthonormal), scores.starts[:-1]) > 1 - EXACT_FIT
-    if not heavy.any():
-        return np.zeros(len(scores.basis), dtype=bool)
-    axes, _ = leverage_axes(orthonormal[:, heavy.repeat(sizes)], np.append(0, sizes[heavy].cumsum()))
-    exact = axes[(axes * axes).sum(axis=1) > 1 - EXACT_FIT]
-    return np.asarray(((scores.basis @ exact.T) ** 2).sum(axis=1) > UNSEEN_SHARE * (scores.basis**2).sum(axis=1))
-
-
 def tested_effects(
     coefficients: Coefficients, positions: list[int], scores: ClusterScores | None, level: float
 ) -> tuple[list[FixedEffect], list[Notice]]:
-    """The table of some coefficients. One whose error the sandwich cannot see has only its estimate."""
+    """The table of some coefficients, with a warning about those whose error the sandwich cannot see."""
     names = [coefficients.names[at] for at in positions]
     estimates, notices = coefficients.combine(np.eye(len(coefficients.names))[positions]), []
-    if scores is not None and (unseen := _unseen(scores)[positions]).any():
-        estimates = Estimates(estimates.estimate, *np.where(unseen, np.nan, [estimates.std_error, estimates.df]))
+    if scores is not None and (alone := scores.decided_by_one_cluster()[positions]).any():
         message = (
-            f"A single subject decides the estimate of {listing(compress(names, unseen))}. A sandwich compares "
-            "subjects with each other, so it has no standard error for that, and understates those of contrasts and "
-            "predictions that use it. Merge rare levels, or use `vcov` 'model'."
+            f"A single subject decides the estimate of {listing(compress(names, alone))}, so its standard error is not "
+            "robust: it assumes that this subject varies as the others do. Merge rare levels."
         )
         notices.append(Notice(code="single_subject_term", message=message))
     return fixed_effects(names, estimates, level), notices

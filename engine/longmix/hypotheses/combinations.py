@@ -13,6 +13,8 @@ from longmix.schemas.base import Notice, defined_list
 
 # Degrees of freedom take the fourth power of the weights, which must stay within the range of a double.
 LARGEST_WEIGHT = 1e50
+# The model's warnings that put every test in doubt. A reply travels without the model document.
+REPEATED_WARNINGS = ("not_converged", "few_clusters", "single_subject_term", "quadrature_inexact", "near_separation")
 NOT_ESTIMABLE = Notice(
     code="not_estimable",
     message="Some results are null, because the data cannot estimate them: a combination of levels has no rows, or "
@@ -60,5 +62,5 @@ def difference_fields(estimates: Estimates, band: Band, scale: DifferenceScale, 
 
 
 def warnings_about(state: FittedState[Any], *estimates: Estimates) -> list[Notice]:
-    warnings = [warning for warning in state.summary.warnings if warning.code == "not_converged"]
+    warnings = [warning for warning in state.summary.warnings if warning.code in REPEATED_WARNINGS]
     return warnings + [NOT_ESTIMABLE] * any(bool(np.isnan(own.estimate).any()) for own in estimates)
