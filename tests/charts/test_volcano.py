@@ -46,3 +46,9 @@ def test_a_large_panel_is_thinned_but_keeps_the_strongest():
     chart = volcano(adjusted([result(f"protein {number}", 1 - p, p) for number, p in enumerate(p_values)]))
     assert len(json.dumps(chart)) < 1e6
     assert f"protein {p_values.argmin()}" in set(layers(chart, "circle")[0].Biomarker)
+
+
+def test_the_default_term_is_the_last_with_a_test():
+    effects = [PanelEffect(term="emax", estimate=2, p_value=0.01), PanelEffect(term="ec50", estimate=3)]
+    results = adjusted([BiomarkerResult(by="crp", status="succeeded", converged=True, fixed_effects=effects)])
+    assert volcano(results)["title"]["text"] == "Volcano plot of emax"

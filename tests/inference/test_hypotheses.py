@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from longmix import example_study
 from tests.inference.trial import TRIAL, by_visit, codes, declared, fit, refusal
 
 COMPLETE = TRIAL.groupby("id").filter(lambda own: len(own) == 4)
@@ -104,3 +105,22 @@ def test_a_declared_model_has_estimates_but_no_tests():
     reply = declared().contrasts(weights=[{"t": 1, "t:arm[B]": 1}])
     assert (reply.contrasts[0].estimate, reply.contrasts[0].p_value, reply.joint) == (pytest.approx(0.4), None, None)
     assert refusal(declared().anova).code == "not_applicable"
+
+
+def test_without_an_intercept_one_mean_is_still_no_ratio():
+    model = fit("log(marker) ~ 0 + arm + years + (1 | id)", example_study(20))
+    assert refusal(model.contrasts, weights=[{"arm[treated]": 1}], scale="response").code == "not_applicable"
+    (ratio,) = model.contrasts(weights=[{"arm[treated]": 1, "arm[control]": -1}], scale="response").contrasts
+    assert ratio.estimate == pytest.approx(model.marginal_means(factor="arm", scale="response").contrasts[0].estimate)
+
+
+def test_contrasts_withhold_the_wald_tests_that_a_curve_withholds():
+    study = example_study(30)
+    study["marker"] -= 30 * study.exposure / (4 + study.exposure)
+    study.loc[study.years == 0, ["exposure", "marker"]] = example_study(30).assign(exposure=0.0)
+    model = fit("marker ~ years + (1 | id)", study, exposure_response={"exposure": "exposure", "curve": "emax"})
+    reply, (*_, emax, ec50) = model.contrasts(weights=[{"emax": 1}, {"ec50": 1}]), model.summary().fixed_effects
+    assert reply.contrasts[0].statistic == pytest.approx(emax.statistic)
+    assert (reply.contrasts[1].estimate, reply.contrasts[1].lower) == (ec50.estimate, None)
+    assert (reply.joint, codes(reply)) == (None, ["no_wald_test"])
+    assert refusal(model.marginal_slopes, of="exposure").code == "not_applicable"

@@ -170,3 +170,24 @@ def test_extrapolation_is_flagged():
 def test_bad_requests_are_refused(request_, code, words):
     error = refusal(fit("y ~ arm + t + (1 | id)").marginal_means, **request_)
     assert (error.code, words in error.detail) == (code, True)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_slope_is_exact_across_many_decades(shift):
+    data = TRIAL.assign(conc=np.geomspace(1e-3, 1e5, len(TRIAL)))
+    model, at = fit(f"y ~ log(conc + {shift}) + (1 | id)", data), np.array([1e-3, 1.5, 9e4])
+    slopes = model.marginal_slopes(of="conc", by=["conc"], at={"conc": at}).slopes
+    assert estimates(slopes) == pytest.approx(model.summary().fixed_effects[1].estimate / (at + shift), rel=1e-6)
+
+
+def test_numeric_visits_are_shown_at_their_own_values():
+    reply = fit("y ~ arm * week + (1 | id)", visit="week").marginal_means(factor="arm", by=["week"])
+    assert sorted({float(mean.levels["week"]) for mean in reply.means}) == sorted(TRIAL.week.unique())
+
+
+def test_one_column_needs_no_list_and_null_is_the_default():
+    model = fit("y ~ arm * sex + (1 | id)")
+    assert model.marginal_means(factor="arm", by="sex") == model.marginal_means(factor="arm", by=["sex"])
+    nulls = dict.fromkeys(["by", "at", "weights", "contrast", "adjust"])
+    assert model.marginal_means(factor="arm", **nulls) == model.marginal_means(factor="arm")
+    assert model.contrasts(weights={"sex[M]": 1}) == model.contrasts(weights=[{"sex[M]": 1}])

@@ -22,7 +22,7 @@ LABEL_SIZE = (0.14, 0.05)
 
 
 def volcano(results: Sequence[BiomarkerResult], term: str | None = None) -> Chart:
-    """`results` carry adjusted p-values. The default term is the last, which is the highest interaction."""
+    """`results` carry adjusted p-values. The default term is the last with a test: the highest interaction, or Emax."""
     term, found = _tested(results, term)
     estimate, p, adjusted = np.array([(own.estimate, own.p_value, own.p_adjusted) for _, own in found], dtype=float).T
     names, height = np.array([result.by for result, _ in found], dtype=object), -np.log10(p.clip(np.finfo(float).tiny))
@@ -53,12 +53,14 @@ def _tested(
 ) -> tuple[str, list[tuple[BiomarkerResult, PanelEffect]]]:
     """The term, and each biomarker that has a test of it."""
     effects = [(result, effect) for result in results for effect in result.fixed_effects]
-    if not effects:
-        raise InputError("not_applicable", "No biomarker of this panel has been fitted.")
-    term = max(results, key=lambda result: len(result.fixed_effects)).fixed_effects[-1].term if term is None else term
+    tested = dict.fromkeys(own.term for _, own in effects if own.p_value is not None)
+    if not tested:
+        raise InputError("not_applicable", "No biomarker of this panel has been fitted and tested.")
+    if term is None:
+        fullest = max(results, key=lambda result: len(result.fixed_effects)).fixed_effects
+        term = next((own.term for own in reversed(fullest) if own.term in tested), next(iter(tested)))
     found = [(result, own) for result, own in effects if own.term == term and None not in (own.estimate, own.p_value)]
     if not found:
-        tested = dict.fromkeys(own.term for _, own in effects if own.p_value is not None)
         raise InputError("unknown_term", f"No biomarker has a test of the term '{term}'. {suggestion(term, tested)}")
     return term, found
 

@@ -119,6 +119,9 @@ def grid_name(encoding: Encoding, name: str, field: str, known: Sequence[str]) -
         inputs = _input_names(node)
         if node.text == name and (isinstance(node, Name) or name in encoding.levels) and len(inputs) == 1:
             name = inputs[0]
+    if name not in known and name == encoding.roles.exposure:
+        problem = f"`{field}` names the exposure '{name}', but marginal means and slopes are of the drug-free baseline"
+        raise InputError("not_applicable", f"{problem}. For the mean at an exposure, ask for predictions.")
     if name not in known:
         problem = f"`{field}` names '{name}', which the fixed effects do not use"
         raise InputError("unknown_column", f"{problem}. {suggestion(name, known)}")
@@ -152,9 +155,10 @@ def _typical_numbers(fitted: Fitted, name: str, shown: bool) -> Values:
     covariate = fitted.state.encoding.covariates[name]
     if covariate.mean is None:
         raise InputError("needs_data", f"A declared model does not know the mean of '{name}'. Give a value in `at`.")
-    # An arm coded 0 and 1 is compared at those values.
+    # An arm coded 0 and 1 is compared at those values, and scheduled visits at theirs.
     distinct = np.unique(_fitted_values(fitted, name, None)) if shown else ()
-    return [float(value) for value in distinct] if len(distinct) == 2 else [covariate.mean]
+    is_listed = len(distinct) == 2 or (shown and name == fitted.state.encoding.spec.visit)
+    return [float(value) for value in distinct] if is_listed else [covariate.mean]
 
 
 def reference_grid(

@@ -135,9 +135,9 @@ def _with_jacobians(candidates: Sequence[Candidate]) -> list[Candidate]:
         measured.append((values, side))
         if not (_same_values(measured[0][0], values) and np.array_equal(measured[0][1], side)):
             problem = f"{first.name} and {candidate.name.lower()} were fitted to different rows or measurements"
-            names = " and ".join(own.state.encoding.response_name for own in (first, candidate))
+            names = " and ".join(dict.fromkeys(own.state.encoding.response_name for own in (first, candidate)))
             advice = "Fit both to one column of the same dataset, with the same censoring."
-            raise InputError("different_response", f"{problem}: {names} do not hold the same values. {advice}")
+            raise InputError("different_response", f"{problem}: the values or limits of {names} differ. {advice}")
         log_jacobian = transformation.log_jacobian(response[side == 0])
         if not np.isfinite(log_jacobian):
             problem = f"The Jacobian of {candidate.state.encoding.response_name} is infinite or zero at some values"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from longmix.schemas.base import DEFAULT_LEVEL, Interval, Level, Notice, Reply, Request, TestedEstimate
 from longmix.schemas.prediction import Scale
@@ -15,6 +15,14 @@ MAX_REPLICATES = 20_000
 
 ContrastKind: TypeAlias = Literal["versus_reference", "pairwise", "none"]
 Adjustment: TypeAlias = Literal["none", "holm", "tukey", "dunnett"]
+
+
+def _listed(given: object) -> object:
+    return [] if given is None else [given] if isinstance(given, str | dict) else given
+
+
+ONE_OR_MORE = BeforeValidator(_listed)
+"""A list may be given as its only item, and an empty one as null."""
 
 
 class JointTest(Reply):
@@ -49,7 +57,7 @@ class Combination(TestedEstimate):
 class ContrastsRequest(Request):
     model_config = ConfigDict(json_schema_extra={"examples": [{"weights": [{"years": 1, "years:arm[treated]": 1}]}]})
 
-    weights: Annotated[list[dict[str, float]], Field(min_length=1, max_length=MAX_CONTRASTS)]
+    weights: Annotated[list[dict[str, float]], Field(min_length=1, max_length=MAX_CONTRASTS), ONE_OR_MORE]
     """For each contrast, the weights of the terms that it uses."""
     level: Level = DEFAULT_LEVEL
     scale: Scale = "model"
@@ -61,12 +69,12 @@ class Contrasts(Reply):
     level: float
     contrasts: list[Combination]
     joint: JointTest | None
-    """Null if any contrast is not estimable."""
+    """Null if any contrast is not estimable, or has no test."""
     warnings: list[Notice] = []
 
 
 class GridRequest(Request):
-    by: list[str] = []
+    by: Annotated[list[str], ONE_OR_MORE] = []
     """Columns within whose levels `factor` is compared."""
     at: dict[str, Value | Annotated[list[Value], Field(min_length=1, max_length=MAX_CELLS)]] = {}
     """Values to use for a column, in place of its mean or of all its levels."""
@@ -78,6 +86,11 @@ class GridRequest(Request):
     level: Level = DEFAULT_LEVEL
     scale: Scale = "model"
     """`response` undoes the response's transformation or link. Differences of logarithms become ratios."""
+
+    @field_validator("at", "weights", "contrast", mode="before")
+    @classmethod
+    def _null_is_default(cls, given: object, info: ValidationInfo) -> object:
+        return cls.model_fields[str(info.field_name)].default if given is None else given
 
 
 class MarginalMeansRequest(GridRequest):
