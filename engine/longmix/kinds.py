@@ -9,6 +9,7 @@ import numpy as np
 from longmix.design.learn import Prepared
 from longmix.errors import InputError
 from longmix.fitted.state import FittedState, Header, Progress
+from longmix.threads import one_thread
 
 
 class Kind(NamedTuple):
@@ -43,7 +44,8 @@ def ignore_progress(_share: float) -> None:
 def fit_prepared(prepared: Prepared, progress: Progress = ignore_progress) -> FittedState[Any]:
     fit: Callable[[Prepared, Progress], FittedState[Any]] = resolve_name(KINDS[kind_of(prepared)].fit)
     try:
-        return fit(prepared, progress)
+        with one_thread():
+            return fit(prepared, progress)
     except np.linalg.LinAlgError as error:
         detail = "The fit met a singular matrix. The data are too few or too regular for this model: simplify it."
         raise InputError("numerical_failure", detail) from error

@@ -1,4 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import longmix
 
@@ -26,3 +29,11 @@ def test_a_bad_argument_gets_one_plain_message(arguments, fields, message):
     with pytest.raises(longmix.InputError) as refusal:
         longmix.fit(*arguments, **fields)
     assert refusal.value.detail == message
+
+
+def test_concurrent_fits_leave_the_callers_thread_limit_as_it_was():
+    longmix.fit(STUDY, FORMULA)
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
+        assert len(set(pool.map(lambda _: longmix.fit(STUDY, FORMULA).summary().aic, range(20)))) == 1
+        assert threadpool_info() == before

@@ -24,6 +24,7 @@ from longmix.printing import panel_text
 from longmix.schemas.panel import BiomarkerResult, PanelResults, ResultsQuery
 from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
+from longmix.threads import one_thread
 
 
 class Panel:
@@ -64,7 +65,7 @@ def _batched(prepared: Mapping[str, Prepared]) -> dict[str, FittedState[Any] | I
         and not depends_on_fitted(own.encoding.spec)
     }
     # One matrix that LAPACK rejects stops a whole batch. Fitted alone, only its own biomarker fails.
-    with suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError), one_thread():
         return dict(zip(linear, fit_all(list(linear.values())), strict=True))
     return {}
 
