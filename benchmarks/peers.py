@@ -43,9 +43,7 @@ def _mixedlm_rs(table: pd.DataFrame, formula: str) -> Fit:
 
 def _looped(peer: Callable[[pd.DataFrame, str], Fit]) -> Callable[[pd.DataFrame, str], Fit]:
     def loop(table: pd.DataFrame, formula: str) -> Fit:
-        # Splitting the table is left out of the peer's time, though it is part of ours.
-        fits = [peer(part, formula) for _, part in table.dropna().groupby("analyte")]
-        return lambda: sum(fit() for fit in fits)
+        return lambda: sum(peer(part, formula)() for _, part in table.dropna().groupby("analyte"))
 
     return loop
 

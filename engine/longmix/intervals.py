@@ -16,6 +16,7 @@ from longmix.schemas.summary import ResidualParameter
 
 # Rounding leaves a correlation on the boundary a few ulps short of ±1.
 PERFECT_CORRELATION = 1 - 1e-12
+SIDES = np.array([0, -1, 1])
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,34 @@ class Limits:
         return Limits(self.estimate[index], self.lower[index], self.upper[index])
 
 
+def _either_side(deviations: Floats, level: float) -> Floats:
+    """(3, ...) what to add to an estimate for itself and for the ends of its interval."""
+    std_error = np.sqrt((deviations * deviations).sum(axis=0))
+    offsets = np.multiply.outer(ndtri(0.5 + level / 2) * SIDES, np.where(std_error > 0, std_error, np.nan))
+    offsets[0] = 0
+    return offsets
+
+
 def wald_limits(
     value: Floats, deviations: Floats, level: float, back: Callable[[Floats], Floats] = np.asarray
 ) -> Limits:
     """A symmetric interval for `value`, taken through the monotone function `back`."""
-    half_width = ndtri(0.5 + level / 2) * np.sqrt((deviations * deviations).sum(axis=0))
-    half_width = np.where(half_width > 0, half_width, np.nan)
     with np.errstate(all="ignore"):
-        ends = back(value - half_width), back(value + half_width)
-        return Limits(back(value), np.minimum(*ends), np.maximum(*ends))
+        estimate, *ends = back(value + _either_side(deviations, level))
+    return Limits(estimate, np.minimum(*ends), np.maximum(*ends))
 
 
 def covariance_limits(covariance: Floats, deviations: Floats, level: float) -> tuple[Limits, Limits]:
     """Intervals for a covariance matrix and its correlations: log scale for variances, Fisher's z for correlations."""
-    variance = covariance.diagonal()
-    diagonal = np.eye(len(variance), dtype=bool)
+    variance, entries = covariance.diagonal(), _either_side(deviations, level)
     with np.errstate(all="ignore"):
         scale = np.sqrt(variance[:, None] * variance)
-        correlation = np.clip(covariance / scale, -1, 1)
-        log_variance = deviations.diagonal(axis1=1, axis2=2) / variance
-        change = deviations / scale - correlation * (log_variance[:, :, None] + log_variance[:, None, :]) / 2
+        correlation = np.minimum(np.maximum(covariance / scale, -1), 1)
+        log_sd = deviations.diagonal(axis1=1, axis2=2) / (2 * variance)
+        change = deviations / scale - correlation * (log_sd[:, :, None] + log_sd[:, None, :])
         fisher = np.where(abs(correlation) < PERFECT_CORRELATION, change / (1 - correlation**2), np.nan)
-        correlations = wald_limits(np.arctanh(correlation), fisher, level, np.tanh)
-        variances = wald_limits(np.log(variance), log_variance, level, np.exp)
-    entries = wald_limits(covariance, deviations, level)
-    lower = np.where(diagonal, variances.lower, entries.lower)
-    upper = np.where(diagonal, variances.upper, entries.upper)
-    return Limits(covariance, lower, upper), Limits(correlation, correlations.lower, correlations.upper)
+        _, *correlations = np.tanh(np.arctanh(correlation) + _either_side(fisher, level))
+        _, *ends = np.where(
+            np.eye(len(variance), dtype=bool), variance * np.exp(entries / variance), covariance + entries
+        )
+    return Limits(covariance, *ends), Limits(correlation, *correlations)

@@ -1,8 +1,8 @@
 """The encoding: all that is learnt from the data about how to build a design. Every model stores one."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
@@ -11,6 +11,8 @@ from longmix.design.roles import Roles, resolve_roles
 from longmix.formula.model import Formula, Grouping, parse_formula
 from longmix.formula.syntax import Expression, input_name, inputs_of
 from longmix.schemas.spec import Spec
+
+PLANS_KEPT = 64
 
 
 class _Stored(BaseModel):
@@ -63,6 +65,19 @@ class _Plans(NamedTuple):
     groups: tuple[Group, ...]
 
 
+_Pairs: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
+
+
+@lru_cache(PLANS_KEPT)
+def _plan(formula: str, levels: _Pairs, constants: _Pairs, grouping: Grouping | None) -> MatrixPlan:
+    """Of a grouping's Z or, for None, of X."""
+    parsed = parse_formula(formula)
+    if grouping is None:
+        return plan_matrix([parsed.fixed], dict(levels), dict(constants), MAX_FIXED_COLUMNS)
+    effects = [term.effects for term in parsed.random if term.grouping == grouping]
+    return plan_matrix(effects, dict(levels), dict(constants), MAX_RANDOM_COLUMNS)
+
+
 class Encoding(_Stored):
     spec: Spec
     """With `subject` filled in."""
@@ -96,18 +111,16 @@ class Encoding(_Stored):
 
     @cached_property
     def plans(self) -> _Plans:
-        def random_plan(grouping: Grouping) -> MatrixPlan:
-            effects = [term.effects for term in self.formula.random if term.grouping == grouping]
-            return plan_matrix(effects, self.levels, self.constants, MAX_RANDOM_COLUMNS)
-
-        fixed = plan_matrix([self.formula.fixed], self.levels, self.constants, MAX_FIXED_COLUMNS)
+        # A panel's biomarkers, and refits of one spec, nearly always have the same layout.
+        levels, constants = (
+            tuple((name, tuple(own)) for name, own in learnt.items()) for learnt in (self.levels, self.constants)
+        )
+        plan = partial(_plan, self.spec.formula, levels, constants)
         groups = (
-            Group(
-                ":".join(group.columns), group.columns, group.levels, group.holds_subjects, random_plan(group.columns)
-            )
+            Group(":".join(group.columns), group.columns, group.levels, group.holds_subjects, plan(group.columns))
             for group in self.group_levels
         )
-        return _Plans(fixed, random_plan(self.subject_grouping), tuple(groups))
+        return _Plans(plan(None), plan(self.subject_grouping), tuple(groups))
 
     @property
     def fixed_names(self) -> tuple[str, ...]:

@@ -85,9 +85,16 @@ def prepare(table: Table, spec: Spec) -> Prepared:
     warnings += screening.repeated_row_notices(encoding, frame, design, rows)
     warnings += near_misses(table, spec.where)
     warnings += reading_notices(survey, encoding, rows)
-    own = np.arange(kept.n_rows) if used is None else np.flatnonzero(np.isin(frame.subjects.codes, rows.codes))
+    own = np.arange(kept.n_rows) if used is None else _rows_of_fitted_subjects(frame, rows)
     source_rows = own if positions is None else positions[own]
     return Prepared(encoding, design, with_filtered(survey.dropped, table, kept), warnings, source_rows)
+
+
+def _rows_of_fitted_subjects(frame: Frame, rows: Arrangement) -> Integers:
+    # The last entry serves the code -1, of a row without a subject.
+    fitted = np.zeros(len(frame.subjects.levels) + 1, dtype=bool)
+    fitted[rows.codes] = True
+    return fitted[frame.subjects.codes].nonzero()[0]
 
 
 def _learn_encoding(survey: Survey, evaluator: Evaluator, rows: Arrangement, visits: list[str] | None) -> Encoding:

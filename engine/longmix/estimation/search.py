@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Integers
 from longmix.estimation.moments import moment_start
 from longmix.estimation.newton import Optimum, minimise, take
 from longmix.estimation.problem import Problem
@@ -18,8 +18,8 @@ from longmix.likelihood.reduction import Reduction
 from longmix.likelihood.row_terms import Rows
 
 # Second optima arise where the data say little about some parameter: here, where a step of 1 in it changes the
-# deviance by less than this, which is a standard error of about a quarter of its size.
-WEAK_CURVATURE = 30.0
+# deviance by less than this, which is a standard error of about a third of its size.
+WEAK_CURVATURE = 15.0
 # With this many rows a second optimum, if there is one, differs by nothing that matters, and restarts are dear.
 MANY_ROWS = 50_000
 # With this few, the likelihood often has optima far apart, and restarts are cheap.

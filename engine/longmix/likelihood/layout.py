@@ -13,6 +13,10 @@ from longmix.arrays import Floats, Integers
 from longmix.likelihood.batched import eliminate
 from longmix.residuals.precision import Precision
 
+# For so few columns, of a length that stays in the cache, dot products beat BLAS's matrix product by about half.
+THIN_COLUMNS = 8
+THIN_LENGTHS = range(1_000, 60_000)
+
 
 @dataclass(frozen=True)
 class Mixer:
@@ -25,11 +29,13 @@ class Mixer:
 class Layout:
     def total(self, left: Floats, right: Floats) -> Floats:
         """Σ over subjects of left × right', for arrays (..., m, N)."""
+        if left.shape[-2] <= THIN_COLUMNS and left.shape[-1] in THIN_LENGTHS:
+            return np.asarray(np.vecdot(left[..., None, :], right[..., None, :, :]))
         return left @ right.mT
 
     def row_total(self, left: Floats, right: Floats) -> Floats:
         """The same over rows, for arrays (..., m, n)."""
-        return left @ right.mT
+        return self.total(left, right)
 
     def forms(self, precision: Precision, rows: Floats) -> Floats:
         return precision.forms(rows)
