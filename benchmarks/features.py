@@ -1,6 +1,6 @@
 """Times each feature of the library on awkward tables of two sizes: python -m benchmarks.features [ROWS] [--only WORD].
 
-The tables are shuffled and unbalanced, with a few very long subjects. Memory is the peak that NumPy and Python allocate.
+The tables are shuffled and unbalanced, with a few very long subjects. Memory is the peak that Python traces.
 """
 
 import argparse
