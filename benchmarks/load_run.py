@@ -17,7 +17,8 @@ import numpy as np
 
 from benchmarks.http_speed import SPEC, Client, csv_of
 from benchmarks.workloads import MMRM, cohort, trial
-from tests.service.live import Process, sqlite_url
+from tests.service.api import busy_children
+from tests.service.live import Process, eventually, sqlite_url
 from tests.service.postgres import fresh_database
 
 PREDICTION = json.dumps({"subjects": ["P000001"], "times": [0, 1, 2, 3]})
@@ -59,7 +60,7 @@ def percentiles(seconds):
     return f"median {median:.1f} ms, 99th percentile {high:.0f} ms, longest {most:.0f} ms"
 
 
-def run(api, doomed, n_fits, n_clients):
+def run(api, doomed, survivor, n_fits, n_clients):
     client, done = Client(api.url), Event()
     kinds = mixture(client)
     plan = [kinds[position % len(kinds)] for position in np.random.default_rng(1).permutation(n_fits)]
@@ -70,6 +71,7 @@ def run(api, doomed, n_fits, n_clients):
         try:
             futures = [clients.submit(timed_fit, api.url, request) for request, _ in plan]
             futures[n_fits // 3].result()
+            eventually(lambda: busy_children(doomed))
             doomed.kill()
             fits, seconds = zip(*(future.result() for future in futures), strict=True)
         finally:
@@ -82,6 +84,7 @@ def run(api, doomed, n_fits, n_clients):
     distinct = len({fit["model_id"] for fit in fits} - {None})
     print(f"{n_fits} fits from {n_clients} clients in {elapsed:.1f} s: {dict(statuses)}; {wrong} not as expected")
     print(f"models: {stored} stored, {distinct} returned")
+    print(f"the killed worker had tasks to recover: {'recovering the tasks' in survivor.log}")
     print(f"fits: {percentiles(seconds)}")
     print(f"{len(predictions.result())} predictions: {percentiles(predictions.result())}")
     return wrong == 0 and stored == distinct == statuses["succeeded"]
@@ -98,8 +101,8 @@ def main():
         url = stack.enter_context(fresh_database(arguments.postgres)) if arguments.postgres else sqlite_url(folder)
         commands = [("serve", "--workers", "0"), ("worker",), ("worker",)]
         started = [stack.enter_context(Process(folder, *command, database_url=url)) for command in commands]
-        api, doomed, _ = (process.ready() for process in started)
-        nothing_lost = run(api, doomed, arguments.fits, arguments.clients)
+        api, doomed, survivor = (process.ready() for process in started)
+        nothing_lost = run(api, doomed, survivor, arguments.fits, arguments.clients)
     print("nothing was lost" if nothing_lost else "FAILED")
     sys.exit(not nothing_lost)
 

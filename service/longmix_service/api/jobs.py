@@ -17,7 +17,7 @@ ENDED = {"description": "The job ended within the time given in `Prefer: wait`."
 async def accepted(
     call: Call, response: Response, collection: str, job_id: str, read: Callable[[Database, str, str], Job], wait: int
 ) -> Job:
-    job = await call.service.await_job(job_id, partial(read, call.database, call.project, job_id), wait)
+    job = await call.service.await_job(job_id, partial(read, call.database, call.project, job_id), wait, is_new=True)
     response.headers["Location"] = f"/v1/{collection}/{job_id}"
     if wait and job.status not in UNFINISHED:
         response.status_code = 200

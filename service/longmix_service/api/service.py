@@ -25,6 +25,7 @@ Job = TypeVar("Job", bound=JobDocument)
 REQUEST_PROCESSES = 4
 AUDIT_FLUSH_SECONDS = 0.25
 JOB_POLL_SECONDS = 0.25
+FIRST_READ_SECONDS = 0.05
 
 
 class Service:
@@ -42,11 +43,15 @@ class Service:
         """Do work in a child process, within the limits of time and memory. `work` must be picklable."""
         return await run_sync(self.backend.children.run, work, self.settings.request_seconds, limiter=self._computing)
 
-    async def await_job(self, job_id: str, read: Callable[[], Job], seconds: float) -> Job:
+    async def await_job(self, job_id: str, read: Callable[[], Job], seconds: float, *, is_new: bool = False) -> Job:
         """A job's document as soon as the job has ended, or as it stands after `seconds`."""
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
         deadline = loop.time() + seconds
         with self.backend.signals.listening(job_id, lambda: loop.call_soon_threadsafe(changed.set)):
+            if is_new and seconds:
+                # Reading it now would only compete with its start.
+                with anyio.move_on_after(FIRST_READ_SECONDS):
+                    await changed.wait()
             while True:
                 changed.clear()
                 job = await run_sync(read)

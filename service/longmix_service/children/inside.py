@@ -21,7 +21,7 @@ _database: ContextVar[Database] = ContextVar("database")
 def initialise(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # As in the fork server; Pebble has set a handler of its own since.
     logs.configure(settings.log_level)
-    _database.set(Database(settings.database_url))
+    _database.set(Database(settings.database_url, idles=True))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -23,12 +23,19 @@ class Lane(StrEnum):
     QUICK = "quick"
     LONG = "long"
 
+    def capacity(self, workers: int) -> int:
+        """How many of its tasks one worker runs at once."""
+        return workers + 1 if self is Lane.QUICK else workers
+
 
 def register_lanes(database: Database, workers: int) -> None:
     """DBOS keeps these limits in the database, so the worker that started last sets them for all."""
-    for lane, at_once in ((Lane.QUICK, workers + 1), (Lane.LONG, workers)):
+    for lane in Lane:
         _client(database).register_queue(
-            lane.value, worker_concurrency=at_once, polling_interval_sec=POLL_SECONDS, on_conflict="always_update"
+            lane.value,
+            worker_concurrency=lane.capacity(workers),
+            polling_interval_sec=POLL_SECONDS,
+            on_conflict="always_update",
         )
 
 

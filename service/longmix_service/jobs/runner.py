@@ -37,7 +37,6 @@ class Runner:
         self._signals = backend.signals
         self._children = backend.children
         self._overruns = BoundedSemaphore(backend.settings.workers)
-        self.active: set[TaskId] = set()
         self.deadline = math.inf
         """When a worker that is shutting down gives its tasks back, by the monotonic clock."""
 
@@ -81,7 +80,6 @@ class Runner:
                     if not jobs.is_wanted(self._database, task_id):
                         raise _Stop(None)
 
-        self.active.add(task_id)
         try:
             kind = self._children.run(partial(execute, task_id=task_id), self._settings.job_seconds, supervise)
             if kind == "panel":
@@ -91,7 +89,6 @@ class Runner:
         except Exception as error:
             return explained(error).problem
         finally:
-            self.active.discard(task_id)
             if overrunning:
                 self._overruns.release()
         return None

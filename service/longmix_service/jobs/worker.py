@@ -1,6 +1,7 @@
 """A worker: takes tasks from the DBOS queues, and gives a lost worker's tasks back to them."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,7 @@ from longmix_service.store.jobs import TaskId
 
 # DBOS counts a task as running until it has written its own record, so the queue is woken a little later, twice.
 REWAKE_SECONDS = (0.005, 0.04)
+BACKLOG_SECONDS = 2.0
 PRUNE_SECONDS = 10.0
 PRUNE_BATCH = 5_000
 # Time for tasks stopped at the deadline to be queued again.
@@ -29,11 +31,11 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def running(backend: Backend) -> Iterator[None]:
     """Meanwhile, run tasks. On leaving, they get `shutdown_seconds` to end, and are then left to other workers."""
-    runner = Runner(backend)
+    runner, active = Runner(backend), list[Lane]()
     with ExitStack() as stack:
         worker_id = stack.enter_context(backend.registered("worker"))
-        _launch(backend, worker_id, runner)
-        stack.callback(_drain, runner, backend.settings.shutdown_seconds)
+        _launch(backend, worker_id, runner, active)
+        stack.callback(_drain, runner, active, backend.settings.shutdown_seconds)
         for lane in Lane:
             stack.enter_context(backend.signals.listening(lane, partial(DBOS.wake_queue, lane.value)))
         stack.enter_context(repeating(_Reaper(backend).reap, processes.HEARTBEAT_SECONDS))
@@ -42,15 +44,26 @@ def running(backend: Backend) -> Iterator[None]:
         yield
 
 
-def _launch(backend: Backend, worker_id: str, runner: Runner) -> None:
+def _launch(backend: Backend, worker_id: str, runner: Runner, active: list[Lane]) -> None:
+    """`active` is kept filled with the lane of each task under way."""
+    last_full: dict[Lane, float] = {}
+
     # Attempts are capped in the task's own row, where the job can be failed with a reason.
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-    def run_task(job_id: str, part: int, lane: str) -> None:
-        task_id = TaskId(job_id, part)
-        if next_lane := runner.run(task_id, Lane(lane)):
-            DBOS.run_step({"name": "requeue"}, runner.requeue, task_id, next_lane)
-        for delay in REWAKE_SECONDS:
-            Timer(delay, backend.signals.deliver, [lane]).start()
+    def run_task(job_id: str, part: int, lane_name: str) -> None:
+        task_id, lane = TaskId(job_id, part), Lane(lane_name)
+        active.append(lane)
+        try:
+            if next_lane := runner.run(task_id, lane):
+                DBOS.run_step({"name": "requeue"}, runner.requeue, task_id, next_lane)
+        finally:
+            # Tasks can be waiting only if the lane has lately been full.
+            if active.count(lane) >= lane.capacity(backend.settings.workers):
+                last_full[lane] = time.monotonic()
+            if time.monotonic() - last_full.get(lane, -math.inf) < BACKLOG_SECONDS:
+                for delay in REWAKE_SECONDS:
+                    Timer(delay, backend.signals.deliver, [lane]).start()
+            active.remove(lane)
 
     config = DBOSConfig(
         name=APPLICATION,
@@ -68,10 +81,10 @@ def _launch(backend: Backend, worker_id: str, runner: Runner) -> None:
     DBOS.launch()
 
 
-def _drain(runner: Runner, seconds: float) -> None:
+def _drain(runner: Runner, active: list[Lane], seconds: float) -> None:
     runner.deadline = time.monotonic() + seconds
     # DBOS sleeps a second before it first looks, which an idle worker can skip.
-    DBOS.destroy(workflow_completion_timeout_sec=int(seconds) + HANDOVER_SECONDS if runner.active else 0)
+    DBOS.destroy(workflow_completion_timeout_sec=int(seconds) + HANDOVER_SECONDS if active else 0)
 
 
 class _Reaper:

@@ -36,14 +36,15 @@ POSTGRES_OPTIONS: dict[str, str | int] = {
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, idles: bool = False) -> None:
+        """A process that `idles` would not notice a restart of the server, so it tests a connection before using it."""
         self.url = _parsed(url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
         self.engine = sa.create_engine(
             self.url,
             hide_parameters=True,
             pool_size=8,
-            pool_pre_ping=self.is_postgres,
+            pool_pre_ping=idles and self.is_postgres,
             connect_args=POSTGRES_OPTIONS if self.is_postgres else {"isolation_level": "IMMEDIATE"},
         )
         self._reader = self.engine
