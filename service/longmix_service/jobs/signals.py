@@ -1,6 +1,7 @@
 """Hints that work has been queued or a job has ended. They only save time: whoever listens also polls."""
 
 import logging
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
@@ -13,6 +14,7 @@ from longmix_service.store.database import POSTGRES_OPTIONS, Database
 
 CHANNEL = "longmix"
 RECONNECT_SECONDS = 1.0
+_NOTIFY = sa.select(sa.func.pg_notify(CHANNEL, sa.bindparam("payload")))
 
 logger = logging.getLogger(__name__)
 
@@ -23,17 +25,17 @@ class Signals:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._listeners: dict[str, list[Callable[[], object]]] = {}
+        self._sender = secrets.token_hex(8)
         self._lock = Lock()
         self._closed = Event()
         if database.is_postgres:
             Thread(target=self._listen, name="signals", daemon=True).start()
 
     def send(self, topic: str) -> None:
-        if not self._database.is_postgres:
-            self.deliver(topic)
-            return
-        with suppress(*DATABASE_ERRORS), self._database.read() as connection:
-            connection.execute(sa.select(sa.func.pg_notify(CHANNEL, topic)))
+        self.deliver(topic)
+        if self._database.is_postgres:
+            with suppress(*DATABASE_ERRORS), self._database.read() as connection:
+                connection.execute(_NOTIFY, {"payload": f"{self._sender} {topic}"})
 
     @contextmanager
     def listening(self, topic: str, callback: Callable[[], object]) -> Iterator[None]:
@@ -65,7 +67,9 @@ class Signals:
                 with psycopg.connect(address, autocommit=True) as connection:
                     connection.execute(f"LISTEN {CHANNEL}")
                     for notification in connection.notifies():
-                        self.deliver(notification.payload)
+                        sender, _, topic = notification.payload.partition(" ")
+                        if sender != self._sender:
+                            self.deliver(topic)
             except psycopg.Error:
                 logger.warning("lost the database's notifications; polling until it is back")
                 self._closed.wait(RECONNECT_SECONDS)
