@@ -235,3 +235,14 @@ def test_questions_about_one_subject_are_refused(frame):
         with pytest.raises(longmix.InputError) as caught:
             ask()
         assert caught.value.code == "not_applicable"
+
+
+@pytest.mark.parametrize("method", ["gee", "fixed_effects"])
+def test_model_based_errors_that_the_data_contradict_are_flagged(method):
+    study = longmix.example_study()
+    study["noise"] = np.random.default_rng(1).normal(size=len(study))
+    wrong, right = (
+        longmix.fit(study, f"{response} ~ years + years:arm", subject="id", method=method, vcov="model")
+        for response in ("marker", "noise")
+    )
+    assert (codes(wrong), codes(right)) == (["errors_understated"], [])

@@ -3,6 +3,7 @@
 from itertools import compress
 
 import numpy as np
+from scipy.special import chdtrc
 
 from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
@@ -18,6 +19,10 @@ from longmix.schemas.summary import FixedEffect
 # The uncorrected sandwich is too small by roughly the number of terms over the number of clusters, and by more when
 # they differ in size. Forty is the usual advice for when that stops mattering.
 FEW_CLUSTERS = 40
+# Standard errors too small by this factor double the rate of false positives at 5%.
+NOTABLE_RATIO = 1.2
+# Every fit with `vcov` 'model' is tested, so a false alarm must be rare.
+UNDERSTATED_P_VALUE = 0.001
 
 
 def refuse_unless_plain(prepared: Prepared, method: str) -> None:
@@ -75,3 +80,19 @@ def tested_effects(
         )
         notices.append(Notice(code="single_subject_term", message=message))
     return fixed_effects(names, estimates, level), notices
+
+
+def understated_notices(coefficients: Coefficients, positions: list[int], robust: ClusterScores) -> list[Notice]:
+    """Holds model-based standard errors, which trust a working covariance, against the sandwich's."""
+    weights = np.eye(len(coefficients.names))[positions]
+    ratios = np.linalg.norm(weights @ robust.root(), axis=1) / np.linalg.norm(weights @ coefficients.root, axis=1)
+    df = robust.df().of(weights)
+    understated = (ratios > NOTABLE_RATIO) & (chdtrc(df, df * ratios**2) < UNDERSTATED_P_VALUE / len(positions))
+    if not understated.any():
+        return []
+    names = listing(coefficients.names[at] for at in compress(positions, understated))
+    message = (
+        f"The data contradict the covariance that `vcov` 'model' assumes: the sandwich standard errors of {names} are "
+        f"up to {ratios[understated].max():.1f} times as large. Use `vcov` 'cr2'."
+    )
+    return [Notice(code="errors_understated", message=message)]

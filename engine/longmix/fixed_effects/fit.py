@@ -18,7 +18,7 @@ from longmix.fitted.summarise import Findings, Verdict, describe_mean, summarise
 from longmix.fixed_effects.state import FixedEffectsState
 from longmix.fixed_effects.within import Within, estimate_within
 from longmix.schemas.base import Notice
-from longmix.schemas.spec import Spec
+from longmix.schemas.spec import Sandwich, Spec
 from longmix.schemas.summary import Description, Residual
 
 
@@ -55,15 +55,13 @@ def _model_based(found: Within) -> tuple[Floats, DfRule]:
     return root, Satterthwaite(root=root, sensitivities=np.array(changes))
 
 
-def _cluster_scores(found: Within, design: Design, spec: Spec) -> ClusterScores | None:
+def _cluster_scores(found: Within, design: Design, kind: Sandwich) -> ClusterScores:
     """A first column of 1/√rows weighs subjects equally. It is orthogonal to their deviations, so slopes are spared."""
-    if spec.vcov is None or spec.vcov == "model":
-        return None
     if np.count_nonzero(design.sizes > 1) < 2:
-        raise InputError("too_few_clusters", f"`vcov` '{spec.vcov}' needs two subjects with more than one row.")
+        raise InputError("too_few_clusters", f"`vcov` '{kind}' needs two subjects with more than one row.")
     equal = (design.sizes**-0.5).repeat(design.sizes)
     residuals = found.residuals + equal * found.intercepts.repeat(design.sizes)
-    return sandwich(spec.vcov, np.vstack([equal, found.columns]), residuals, design.starts, _to_fixed(found))
+    return sandwich(kind, np.vstack([equal, found.columns]), residuals, design.starts, _to_fixed(found))
 
 
 def _coefficients(found: Within, names: Sequence[str], scores: ClusterScores | None) -> Coefficients:
@@ -118,10 +116,14 @@ def fit(prepared: Prepared, progress: Progress) -> FixedEffectsState:
     encoding, spec = prepared.encoding, clustered.completed(prepared)
     _refuse_unsupported(encoding, prepared.design)
     found = estimate_within(prepared.design, encoding.response_name)
-    scores, names = _cluster_scores(found, prepared.design, spec), encoding.fixed_names
+    scores = None if spec.vcov == "model" else _cluster_scores(found, prepared.design, spec.vcov or "cr2")
+    names, n_clusters = encoding.fixed_names, int(np.count_nonzero(prepared.design.sizes > 1))
     coefficients, df_method = _coefficients(found, names, scores), "residual" if scores is None else DF_METHOD
     effects, warnings = clustered.tested_effects(coefficients, coefficients.kept[1:], scores, spec.level)
-    warnings += clustered.few_clusters_notices(spec, int(np.count_nonzero(prepared.design.sizes > 1)))
+    warnings += clustered.few_clusters_notices(spec, n_clusters)
+    if scores is None and n_clusters > 1:
+        robust = _cluster_scores(found, prepared.design, "cr2")
+        warnings += clustered.understated_notices(coefficients, coefficients.kept[1:], robust)
     findings = Findings(
         spec=spec,
         description=_describe(encoding, spec, df_method),

@@ -19,16 +19,14 @@ from longmix.gee.solver import Equations, Solution
 from longmix.gee.state import GeeState
 from longmix.linear.components import residual_document
 from longmix.schemas.base import defined
-from longmix.schemas.spec import Spec
+from longmix.schemas.spec import Sandwich, Spec
 from longmix.schemas.summary import Convergence, Description, Residual, ResidualParameter
 
 NORMAL = "normal"
 
 
-def _cluster_scores(found: Solution, design: Design, spec: Spec) -> ClusterScores | None:
-    if spec.vcov is None or spec.vcov == "model":
-        return None
-    return sandwich(spec.vcov, found.whitened[:-1], found.whitened[-1], design.starts, found.basis.to_fixed)
+def _cluster_scores(found: Solution, design: Design, kind: Sandwich) -> ClusterScores:
+    return sandwich(kind, found.whitened[:-1], found.whitened[-1], design.starts, found.basis.to_fixed)
 
 
 def _coefficients(found: Solution, names: Sequence[str], scores: ClusterScores | None) -> tuple[Coefficients, str]:
@@ -73,10 +71,13 @@ def fit(prepared: Prepared, progress: Progress) -> GeeState:
             "Write it as a fixed term, or, if subjects lie within its levels, make it the `subject`.",
         )
     found = Equations(prepared.design, encoding).solve()
-    scores = _cluster_scores(found, prepared.design, spec)
+    scores = None if spec.vcov == "model" else _cluster_scores(found, prepared.design, spec.vcov or "cr2")
     coefficients, df_method = _coefficients(found, encoding.fixed_names, scores)
     effects, warnings = clustered.tested_effects(coefficients, coefficients.kept, scores, spec.level)
     warnings += clustered.few_clusters_notices(spec, prepared.design.n_subjects)
+    if scores is None and found.converged:
+        robust = _cluster_scores(found, prepared.design, "cr2")
+        warnings += clustered.understated_notices(coefficients, coefficients.kept, robust)
     convergence = Convergence(iterations=found.iterations, gradient_norm=defined(found.step_length))
     findings = Findings(
         spec=spec,

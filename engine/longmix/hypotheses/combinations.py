@@ -14,7 +14,14 @@ from longmix.schemas.base import Notice, defined_list
 # Degrees of freedom take the fourth power of the weights, which must stay within the range of a double.
 LARGEST_WEIGHT = 1e50
 # The model's warnings that put every test in doubt. A reply travels without the model document.
-REPEATED_WARNINGS = ("not_converged", "few_clusters", "single_subject_term", "quadrature_inexact", "near_separation")
+REPEATED_WARNINGS = (
+    "not_converged",
+    "few_clusters",
+    "errors_understated",
+    "single_subject_term",
+    "quadrature_inexact",
+    "near_separation",
+)
 NOT_ESTIMABLE = Notice(
     code="not_estimable",
     message="Some results are null, because the data cannot estimate them: a combination of levels has no rows, or "
