@@ -132,3 +132,21 @@ def test_a_concern_that_no_suggestion_ends_says_what_was_tried():
     found = checks_of(study.simulate(0), study.spec | {"formula": "y ~ t + arm + (t | id)"})["spread"]
     assert not found.suggestions
     assert "for each level of 'arm'" in found.message
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"censoring": {"lower_limit": 0.5}}, {"exposure_response": {"exposure": "exposure", "curve": "linear"}}],
+)
+def test_the_logarithm_is_tried_where_there_is_no_box_cox_profile(spec):
+    study = longmix.example_study()
+    study["marker"] = np.exp((study.marker - 52) / 5)
+    (suggestion,) = checks_of(study, {"formula": "marker ~ years * arm + (years | id)"} | spec)["normality"].suggestions
+    assert suggestion.verified
+    assert suggestion.spec.formula == "log(marker) ~ years * arm + (years | id)"
+
+
+def test_the_within_estimator_is_sent_to_a_sandwich_for_correlated_errors():
+    spec = {"formula": "marker ~ years", "subject": "id", "time": "years", "method": "fixed_effects", "vcov": "model"}
+    (suggestion,) = checks_of(longmix.example_study(), spec)["serial_correlation"].suggestions
+    assert (suggestion.spec.vcov, suggestion.verified) == ("cr2", True)

@@ -24,6 +24,7 @@ from longmix.diagnostics.subject_effects import StandardisedEffect, standardised
 from longmix.diagnostics.trends import Trend, find_trends
 from longmix.diagnostics.working import WorkingModel
 from longmix.fitted.record import Fitted
+from longmix.hypotheses.scale import is_measured_scale
 from longmix.linear.state import LinearState
 from longmix.schemas.diagnostics import Suggestion
 
@@ -131,10 +132,21 @@ class Examination:
     @property
     def rescalings(self) -> list[Suggestion]:
         """Another scale for the response, if the Box-Cox profile asks for one. It may cure several concerns at once."""
-        if self.power is None or not self.power.is_concern:
+        if self.power is not None and self.power.is_concern:
+            response = self.power.topic.response
+        elif self.power is None and self._is_skewed_like_a_concentration():
+            response = f"log({self.encoding.response_name})"
+        else:
             return []
-        response = self.power.topic.response
         return [suggest(f"Model {response}.", self.spec, formula=with_response(self.spec.formula, response))]
+
+    def _is_skewed_like_a_concentration(self) -> bool:
+        """Censored models and curves have no Box-Cox profile. An offset or a held value would lose its meaning."""
+        curve, observed = self.spec.exposure_response, self.residuals.observed
+        in_units = self.design.offset is not None or (curve is not None and bool(curve.hold))
+        if in_units or not is_measured_scale(self.encoding) or observed.min() <= 0:
+            return False
+        return bool(((observed - observed.mean()) ** 3).sum() > 0)
 
     @cached_property
     def deletions(self) -> list[Deletion]:

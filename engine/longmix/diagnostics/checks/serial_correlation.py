@@ -83,6 +83,8 @@ def check(exam: Examination) -> Check:
     advice = "Standard errors may be wrong. Try a richer covariance, or `vcov` 'cr2', which does not rely on it."
     concerns = [own for own in tests if own.is_concern]
     suggestions = list(_suggestions(exam, exam.time, concerns, neighbours.has_ties))
+    if exam.spec.method == "fixed_effects":
+        suggestions = [suggest("Use sandwich standard errors.", exam.spec, vcov="cr2")]
     return verdict(NAME, worst, seen, unseen, advice, suggestions=suggestions)
 
 

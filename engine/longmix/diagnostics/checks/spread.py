@@ -26,13 +26,13 @@ def check(exam: Examination) -> Check:
     unseen = "No change in spread was seen with the fitted value, time or the model's variables."
     remedy = "a variance function or another scale" if exam.is_gaussian else "another family or scale"
     advice = f"Intervals will be too narrow for some rows and too wide for others. Try {remedy}."
-    suggestions = list(_suggestions(exam)) if worst.is_concern and exam.is_gaussian else []
+    suggestions = list(_suggestions(exam)) if worst.is_concern else []
     return verdict(NAME, worst, seen, unseen, advice, suggestions=suggestions)
 
 
 def _suggestions(exam: Examination) -> Iterator[Suggestion]:
     yield from exam.rescalings
-    trends = [own.topic for own in exam.trends if own.is_concern]
+    trends = [own.topic for own in exam.trends if own.is_concern and exam.is_gaussian]
     # The best form for every variable comes before the second best for any.
     options = sorted((rank, at, form) for at, trend in enumerate(trends) for rank, form in enumerate(_forms(trend)))
     for form, column in dict.fromkeys((form, trends[at].column) for _, at, form in options):
