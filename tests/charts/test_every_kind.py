@@ -11,7 +11,7 @@ from longmix.charts.render import to_png, to_svg
 from longmix.errors import InputError
 from longmix.schemas.plots import PlotName
 from tests.charts.schema import validate
-from tests.charts.studies import SPECS, layers, model
+from tests.charts.studies import SPECS, dosing, layers, model
 
 EXPOSURE = {"exposure_response", "residuals_exposure"}
 EFFECTS = {"random_effects", "qq_random_effects"}
@@ -65,3 +65,9 @@ def test_a_stored_model_has_the_same_charts(kind):
     stored = longmix.Model.load(state, pages.__getitem__)
     for entry in plot_list(stored.fitted).plots:
         assert stored.plot(entry.name) == model(kind).plot(entry.name)
+
+
+def test_a_delayed_curve_with_random_parameters_has_a_correlation():
+    curve = {"exposure": "plasma", "curve": "linear", "delay": "effect_compartment", "random": ["slope"]}
+    chart = longmix.fit(dosing(), "response ~ 1 + (1 | id)", time="hours", exposure_response=curve).plot("correlation")
+    assert layers(chart)[0].Correlation.between(0, 1 + 1e-9).all()

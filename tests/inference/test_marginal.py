@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from longmix import example_study
 from tests.inference.trial import TRIAL, by_visit, codes, declared, fit, refusal
 
 
@@ -191,3 +192,23 @@ def test_one_column_needs_no_list_and_null_is_the_default():
     nulls = dict.fromkeys(["by", "at", "weights", "contrast", "adjust"])
     assert model.marginal_means(factor="arm", **nulls) == model.marginal_means(factor="arm")
     assert model.contrasts(weights={"sex[M]": 1}) == model.contrasts(weights=[{"sex[M]": 1}])
+
+
+@pytest.mark.parametrize("delay", ["none", "effect_compartment"])
+def test_a_baseline_stays_drug_free_where_the_variance_reads_the_exposure(delay):
+    study = example_study(30)
+    spec = {
+        "time": "years",
+        "exposure_response": {"exposure": "exposure", "curve": "linear", "delay": delay},
+        "residual": {"variance": {"form": "exponential", "of": "exposure"}},
+    }
+    model = fit("log(marker) ~ arm + (1 | id)", study.assign(marker=study.marker + 2 * study.exposure), **spec)
+    logged, measured = (model.marginal_means(factor="arm", scale=scale).means for scale in ("model", "response"))
+    assert estimates(measured) == pytest.approx(np.exp(estimates(logged)))
+
+
+def test_a_log_normal_baseline_has_a_mean_over_subjects():
+    curve = {"exposure": "exposure", "curve": "linear", "random": ["baseline"]}
+    model = fit("marker ~ arm", example_study(30), exposure_response=curve)
+    mean, variance = model.marginal_means(factor="arm", scale="response").means[0], model.summary().random_effects[0]
+    assert mean.population_average.estimate == pytest.approx(mean.estimate * np.exp(variance.covariance[0][0] / 2))

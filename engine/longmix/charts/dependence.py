@@ -75,7 +75,8 @@ def correlation(study: Study, request: PlotRequest) -> Chart:
     for layer in plane.layers:
         layer["encoding"]["y"]["scale"]["reverse"] = True
     note = "Between one subject's measurements, as the random effects and the residual structure imply together."
-    return chart("Marginal correlation", [note], plane)
+    held = "Other columns, and any exposure, are held at typical values."
+    return chart("Marginal correlation", [note, held if study.fitted.state.covariance_needs_mean() else None], plane)
 
 
 def _occasions(study: Study, request: PlotRequest) -> tuple[str, str, list[Row]]:
@@ -99,4 +100,6 @@ def _occasions(study: Study, request: PlotRequest) -> tuple[str, str, list[Row]]
             {name: columns.typical(name, at) for name, at in own.items()} | {column: cell(encoding, column, time)}
         )
     calls = {name: own.mean for name, own in encoding.covariates.items() if name not in encoding.columns}
+    if samples := columns.design.exposure_samples:
+        calls[str(encoding.roles.exposure)] = float(samples.value.mean())
     return column, columns.title(column), [calls | row for row in rows]

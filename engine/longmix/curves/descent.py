@@ -98,7 +98,8 @@ def descend(surface: Surface, space: Space, start: Floats, finished: float = FIN
             if achieved > 0:
                 here = trial
             region = min(region * (GROW if achieved > GOOD else 1 if achieved > POOR else SHRINK), 1)
-    return Descent(here, first - here.value, gain, iteration)
+    # Rounding can make the gain negative, and only a small one of either sign shows an optimum.
+    return Descent(here, first - here.value, abs(gain), iteration)
 
 
 def _shortened(here: Quadratic, space: Space, step: Floats, region: float) -> Floats:

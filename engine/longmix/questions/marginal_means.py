@@ -57,6 +57,9 @@ def _on_response_scale(
     design = new_design(state.encoding, _as_subjects(state, table))
     cell, order = design.rows % len(cells.weights), np.argsort(design.rows)
     design = replace(design, fixed=cells.weights[cell, : design.fixed.shape[1]], offset=cells.offset[cell])
+    if design.exposure is not None:
+        # The formula or the variance may read the exposure too, but the curve is no part of a baseline.
+        design = replace(design, exposure=np.zeros(design.n_rows))
     found = state.trajectories(Occasions(design, None, np.full(design.n_rows, -1), None, level, "response"))
     estimable = state.coefficients.estimable(cells.weights)
 
@@ -71,7 +74,9 @@ def _on_response_scale(
 
 def marginal_means(fitted: Fitted, request: MarginalMeansRequest) -> MarginalMeans:
     state, encoding = fitted.state, fitted.state.encoding
-    undone = request.scale == "response" and not is_measured_scale(encoding)
+    curve = encoding.spec.exposure_response
+    is_skewed = not is_measured_scale(encoding) or (curve is not None and "baseline" in curve.random)
+    undone = request.scale == "response" and is_skewed
     variance_inputs = _variance_inputs(fitted) if undone else {}
     grid = reference_grid(fitted, request, request.factor, variance_inputs)
     rows, offset = grid.means()
