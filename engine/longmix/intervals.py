@@ -41,7 +41,7 @@ class Limits:
 def _either_side(deviations: Floats, level: float) -> Floats:
     """(3, ...) what to add to an estimate for itself and for the ends of its interval."""
     std_error = np.sqrt((deviations * deviations).sum(axis=0))
-    offsets = np.multiply.outer(ndtri(0.5 + level / 2) * SIDES, np.where(std_error > 0, std_error, np.nan))
+    offsets: Floats = np.multiply.outer(ndtri(0.5 + level / 2) * SIDES, np.where(std_error > 0, std_error, np.nan))
     offsets[0] = 0
     return offsets
 
