@@ -119,7 +119,10 @@ def find_optimum(problem: Problem, start: Point | None = None) -> Optimum:
     best = optimum_from(first)
     if not _doubtful(best, n_rows):
         return best
-    return reduce(_better, map(optimum_from, others + _further_starts(first, pattern, n_rows)), best)
+    of_effects = best.deviance.hessian[0, : len(pattern.row), : len(pattern.row)]
+    if not best.converged or np.linalg.eigvalsh(of_effects).min(initial=np.inf) < WEAK_CURVATURE:
+        others += _further_starts(first, pattern, n_rows)
+    return reduce(_better, map(optimum_from, others), best)
 
 
 def find_optima(problems: Sequence[Problem]) -> list[Optimum]:
