@@ -59,7 +59,7 @@ def covariance_limits(covariance: Floats, deviations: Floats, level: float) -> t
     """Intervals for a covariance matrix and its correlations: log scale for variances, Fisher's z for correlations."""
     variance, entries = covariance.diagonal(), _either_side(deviations, level)
     with np.errstate(all="ignore"):
-        scale = np.sqrt(variance[:, None] * variance)
+        scale = np.sqrt(variance[:, None]) * np.sqrt(variance)
         correlation = np.minimum(np.maximum(covariance / scale, -1), 1)
         log_sd = deviations.diagonal(axis1=1, axis2=2) / (2 * variance)
         change = deviations / scale - correlation * (log_sd[:, :, None] + log_sd[:, None, :])

@@ -57,6 +57,12 @@ def test_verdict_and_likelihood_ignore_units_and_origin(seed, t_power, y_power, 
     assert ours.log_likelihood + len(table) * y_power * np.log(10) == pytest.approx(theirs.log_likelihood, abs=1e-6)
 
 
+def test_correlations_survive_extreme_units():
+    plain = longmix.fit(TABLE, "y ~ x + (x | id)").summary().random_effects[0]
+    tiny = longmix.fit(TABLE.assign(y=TABLE["y"] * 1e-100), "y ~ x + (x | id)").summary().random_effects[0]
+    assert tiny.correlation_upper[0][1] == pytest.approx(plain.correlation_upper[0][1])
+
+
 def test_a_quadratic_in_epoch_seconds_is_not_aliased():
     formula = "y ~ t + I(t^2) + (t | id)"
     epoch = longmix.fit(TABLE.assign(t=TABLE["t"] * 86_400 + 1.7e9), formula=formula, method="ml")
