@@ -22,6 +22,7 @@ def test_a_formula_may_stand_for_the_spec():
             {"where": {"arm": "control"}},
             'where.arm: must be a list of values, or {"min": a, "max": b}',
         ),
+        ((STUDY, FORMULA), {"time": ""}, "time: String should have at least 1 character"),
         ((FORMULA, STUDY), {}, "Give a Spec whole, as a dict, or as keyword arguments."),
     ],
 )

@@ -20,6 +20,7 @@ DelayName: TypeAlias = Literal["none", "effect_compartment", "turnover_productio
 Sandwich: TypeAlias = Literal["cr0", "cr2", "cr3"]
 TimeUnit: TypeAlias = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 Value: TypeAlias = Annotated[str | int | float | bool, one_error("text, a finite number, true or false")]
+ColumnName: TypeAlias = Annotated[str, Field(min_length=1)]
 Bound: TypeAlias = Annotated[float | str | None, one_error("a finite number or text")]
 
 FITTED = "fitted"
@@ -37,7 +38,7 @@ class VarianceSpec(Request):
 
     form: VarianceForm
     """`per_level`: one variance for each level. `power`: SD ∝ |v|^δ. `exponential`: SD ∝ exp(δv)."""
-    of: str
+    of: ColumnName
     """A column, or `fitted` for the subject-level fitted value."""
 
 
@@ -52,7 +53,7 @@ class ResidualSpec(Request):
 class ExposureResponseSpec(Request):
     """A pharmacodynamic curve on top of the drug-free baseline that the formula gives."""
 
-    exposure: str
+    exposure: ColumnName
     """The column of concentrations or doses."""
     curve: CurveName
     delay: DelayName = "none"
@@ -73,7 +74,7 @@ class DatesSpec(Request):
     """How date and timestamp columns become numbers."""
 
     unit: TimeUnit = "days"
-    baseline: str | None = None
+    baseline: ColumnName | None = None
     """A date column that is time zero. By default, each subject's earliest date."""
 
 
@@ -84,11 +85,11 @@ class Spec(Request):
 
     formula: Annotated[str, Field(min_length=1, max_length=MAX_FORMULA_LENGTH)]
     """As in lme4: `log(bili) ~ years * arm + ns(age, 3) + (years | id)`."""
-    subject: str | None = None
+    subject: ColumnName | None = None
     """The participant column. By default, the formula's grouping column."""
-    time: str | None = None
+    time: ColumnName | None = None
     """The column of continuous time."""
-    visit: str | None = None
+    visit: ColumnName | None = None
     """The column of scheduled visits."""
     factors: dict[str, list[Value]] = {}
     """Levels of categorical columns, in order. The first is the reference."""
