@@ -18,10 +18,16 @@ PROFILE_GAIN = 1e-3
 NARROWEST_BRACKET = 0.005
 # In the logarithm, or in the inverse hyperbolic sine of an amplitude.
 LONGEST_STRIDE = 2.0
+# A parameter on the edge of its range may have an error of 0, and a search in steps of 0 would never end.
+SHORTEST_STRIDE = 1e-3
 # Below this share of its error, an amplitude is followed in equal steps, and above it in equal ratios.
 SMALL_AMPLITUDE = 0.02
 # An amplitude that has grown by exp of this has no limit.
 WIDEST_AMPLITUDE = 7.0
+
+
+def _first_stride(half_width: float) -> float:
+    return float(np.fmax(np.fmin(half_width, LONGEST_STRIDE / 2), SHORTEST_STRIDE))
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,11 @@ class Profile:
         position = self.space.own.start + index
         centre, lowest, highest = self.point[position], self.space.lowest[position], self.space.highest[position]
         if self.space.curve.positive[index]:
-            stride = min(quantile * self.errors[index], LONGEST_STRIDE / 2)
+            stride = _first_stride(quantile * self.errors[index])
             lower = self._end(position, quantile, centre, -stride, min(lowest, centre))
             return lower, self._end(position, quantile, centre, stride, max(highest, centre))
         middle = np.arcsinh(centre / self.unit)
-        stride = min(quantile * self.errors[index] / np.hypot(centre, self.unit), LONGEST_STRIDE / 2)
+        stride = _first_stride(quantile * self.errors[index] / np.hypot(centre, self.unit))
         far = max(abs(middle), np.arcsinh(self.conditional_error / self.unit)) + WIDEST_AMPLITUDE
         lower = self._end(position, quantile, middle, -stride, max(-far, np.arcsinh(lowest / self.unit)))
         upper = self._end(position, quantile, middle, stride, far)
@@ -74,7 +80,14 @@ class Profile:
         """A place where the likelihood cannot be evaluated is no evidence of a limit."""
         inside, below, point = centre, 0.0, self.point
         outside, above = np.copysign(np.inf, stride), np.inf
-        while inside != wall and abs(outside - inside) > NARROWEST_BRACKET * max(abs(inside - centre), abs(stride)):
+        while inside != wall:
+            if abs(outside - inside) <= NARROWEST_BRACKET * max(abs(inside - centre), abs(stride)):
+                # The jump may only be a refit that began too far away to find this valley.
+                rise, found = self._rise(position, outside, point)
+                if not rise < quantile:
+                    break
+                inside, below, point, outside, above = outside, rise, found, np.copysign(np.inf, stride), np.inf
+                continue
             if np.isfinite(outside):
                 # False position, kept away from the ends so that the bracket always closes.
                 share = np.clip((quantile - below) / (above - below), 0.1, 0.9) if np.isfinite(above) else 0.5

@@ -57,6 +57,8 @@ def report_curve(
     weak = ~(errors > 0) | (curve.positive & ((profile.errors > WELL_KNOWN) | on_edge))
     # The amplitude is tied to the others, so its deviance is as skewed as theirs.
     weak |= ~curve.positive & weak.any()
+    # With one on the edge of its range, as when the curve is a step, the local curvature says little about the rest.
+    weak |= (curve.positive & on_edge).any()
     # A sandwich error may be withheld, and then there is no interval of either kind.
     weak &= np.isfinite(errors * quantiles)
     for index in np.flatnonzero(weak).tolist():
