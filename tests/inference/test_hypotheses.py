@@ -124,3 +124,9 @@ def test_contrasts_withhold_the_wald_tests_that_a_curve_withholds():
     assert (reply.contrasts[1].estimate, reply.contrasts[1].lower) == (ec50.estimate, None)
     assert (reply.joint, codes(reply)) == (None, ["no_wald_test"])
     assert refusal(model.marginal_slopes, of="exposure").code == "not_applicable"
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_df_do_not_depend_on_the_size_of_the_weights(scale):
+    rule = fit("y ~ t + (t | id)").fitted.state.coefficients.df
+    assert rule.of(scale * np.eye(2)) == pytest.approx(rule.of(np.eye(2)))

@@ -27,6 +27,8 @@ class Satterthwaite(Record):
 
     def of(self, weights: Floats) -> Floats:
         loadings = weights @ self.root
+        # The df do not depend on the scale, whose fourth power may overflow.
+        loadings /= np.maximum(abs(loadings).max(axis=1, keepdims=True, initial=0), np.finfo(float).tiny)
         variance = (loadings * loadings).sum(axis=1)
         spread = np.zeros(len(weights))
         for change in self.sensitivities:
