@@ -197,3 +197,8 @@ def test_the_short_form_reads_a_level_named_na_and_lags_from_measured_rows():
     model = longmix.fit(table, "marker ~ lag(exposure) + years + arm + (1 | id)", time="years", factors={"arm": ["NA"]})
     full = model.predict(rows=[{"id": "S001", "years": 2.5, "arm": "NA"}]).predictions[0]
     assert model.predict(subjects=["S001"], times=[2.5]).predictions[0].latent == full.latent
+
+
+def test_effects_cannot_be_given_to_a_model_without_any():
+    with pytest.raises(InputError, match="no random effects"):
+        longmix.fit(STUDY, "marker ~ years").predict(rows=[ROW], random_effects={"Intercept": 1})

@@ -27,6 +27,8 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     design = new_design(state.encoding, table, evidence.table)
     subjects, given = list(design.subjects), None
     if request.random_effects is not None:
+        if not state.effect_names:
+            raise InputError("not_applicable", "This model has no random effects, so `random_effects` has no meaning.")
         given = named_values(request.random_effects, state.effect_names, "random_effects")
     position = np.array([evidence.position.get(subject, -1) for subject in subjects])[design.owner]
     posterior = evidence.posterior if given is None else None
