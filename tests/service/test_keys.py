@@ -96,6 +96,27 @@ def test_the_aggregate_role_sees_no_subject_in_a_refusal_or_a_spec(client_for):
     assert outcome(viewer, failed["id"])["error"]["code"] == failed["error"]["code"]
 
 
+def test_the_aggregate_role_sees_no_ids_from_a_second_column_but_sees_the_analyte(client_for):
+    writer, viewer = client_for("second id"), client_for("second id", "aggregate")
+    frame = study().assign(USUBJID="trial-" + study().id, PARAMCD="ALT")
+    ids = list(frame.USUBJID.unique())
+    listed = {"where": {"USUBJID": ids[:30], "PARAMCD": ["ALT"], "age": {"min": 40}}, "factors": {"USUBJID": ids}}
+    response = viewer.get(f"/v1/fits/{fit(writer, upload(writer, frame), SPEC | listed)['id']}")
+    assert not SUBJECT_ID.search(response.text)
+    where = ok(response)["model"]["spec"]["where"]
+    assert (where["PARAMCD"], where["age"]["min"]) == (["ALT"], 40)
+
+
+def test_the_aggregate_role_gets_no_covariance_that_draws_on_a_subjects_rows(client_for):
+    writer, viewer = client_for("covariance"), client_for("covariance", "aggregate")
+    model_id = fit(writer, upload(writer), {"formula": "marker ~ years + (within(exposure) | id)"})["model_id"]
+    path, typical = f"/v1/models/{model_id}/covariance", {"rows": [{"exposure": 1}]}
+    named = {"rows": [{"exposure": 1, "id": "S001"}]}
+    assert ok(writer.post(path, json=named)) != ok(writer.post(path, json=typical))
+    assert ok(viewer.post(path, json=typical)) == ok(writer.post(path, json=typical))
+    refused(viewer.post(path, json=named), 403, "forbidden")
+
+
 def test_idempotency_keys_belong_to_a_project(client_for):
     assert len({upload(client_for(project), **{"Idempotency-Key": "same"}) for project in ("four", "five")}) == 2
 

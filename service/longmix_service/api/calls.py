@@ -60,6 +60,12 @@ class Call:
     def project(self) -> str:
         return self.caller.project
 
+    def require(self, role: Role, what: str = "This") -> None:
+        if not self.caller.may(role):
+            self.service.read_log.add(self.caller, "denied", _resource(self.request), _route(self.request))
+            detail = f"{what} needs a key with the role {' or '.join(ADMITTED[role])}. This key has {self.caller.role}."
+            raise ProblemError(403, "forbidden", detail)
+
     def shown(self, document: Document) -> Document:
         """A document as this caller may see it."""
         return document if self.caller.may("read") else without_cells(document)
@@ -85,12 +91,9 @@ class Needs:
         self.role = role
 
     async def __call__(self, request: Request) -> Call:
-        service, caller = request.app.state.service, request.scope["caller"]
-        if not caller.may(self.role):
-            service.read_log.add(caller, "denied", _resource(request), _route(request))
-            detail = f"This needs a key with the role {' or '.join(ADMITTED[self.role])}. This key has {caller.role}."
-            raise ProblemError(403, "forbidden", detail)
-        return Call(service, caller, request)
+        call = Call(request.app.state.service, request.scope["caller"], request)
+        call.require(self.role)
+        return call
 
 
 Writer = Annotated[Call, Depends(Needs("write"))]

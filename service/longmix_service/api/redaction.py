@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from longmix.design.roles import resolve_roles
 from longmix.schemas.base import Notice
 from longmix.schemas.dataset import ColumnSummary
 from longmix.schemas.diagnostics import Check, Diagnostics
 from longmix.schemas.panel import BiomarkerError
 from longmix.schemas.spec import Spec
+from longmix.tables.pooling import pooling_columns
 from longmix_service.problems import Problem
 
 Document = TypeVar("Document")
@@ -35,11 +35,12 @@ def without_cells(document: Document) -> Document:
         return document
     fields = {name: without_cells(value) for name, value in document if isinstance(value, BaseModel | list)}
     if isinstance(document, Spec):
-        fields |= _without_listed_subjects(document)
+        fields |= _without_listed_cells(document)
     return document.model_copy(update=fields | REPLACEMENTS.get(type(document), {}))
 
 
-def _without_listed_subjects(spec: Spec) -> dict[str, Any]:
-    subject = resolve_roles(spec).spec.subject
-    listings: dict[str, dict[Any, Any]] = {"where": spec.where, "factors": spec.factors}
-    return {name: {**listed, subject: [HIDDEN]} for name, listed in listings.items() if subject in listed}
+def _without_listed_cells(spec: Spec) -> dict[str, Any]:
+    """Any column may identify people, not only `subject`. Analytes and units stay, since they say what was modelled."""
+    kept = {name for name in pooling_columns(list(spec.where)) if name != spec.subject and name not in spec.formula}
+    hidden = {name: [HIDDEN] for name, values in spec.where.items() if isinstance(values, list) and name not in kept}
+    return {"where": spec.where | hidden, "factors": {name: [HIDDEN] for name in spec.factors}}

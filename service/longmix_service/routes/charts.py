@@ -12,7 +12,7 @@ from longmix.charts.vega import Chart
 from longmix.charts.volcano import volcano
 from longmix.report.style import POLICY
 from longmix.schemas.plots import AGGREGATE_PLOTS, PlotFormat, PlotList, PlotName, PlotOptions, PlotRequest
-from longmix_service.api.calls import AggregateReader, ModelId, Needs, RowReader, data_router
+from longmix_service.api.calls import AggregateReader, ModelId, RowReader, data_router
 from longmix_service.api.questions import Answer, ask
 from longmix_service.store import diagnostics, models, panels
 from longmix_service.store.database import Database
@@ -48,7 +48,7 @@ async def get_plot(
 ) -> Response:
     """One chart. Those that show single rows or subjects need a key with the read role."""
     if name not in AGGREGATE_PLOTS:
-        await Needs("read")(call.request)
+        call.require("read", "A chart that shows rows or subjects")
     request = PlotRequest(**query.model_dump(exclude={"format"}))
     return _inert(await ask(call, model_id, partial(_plot, name=name, request=request, format=query.format)))
 

@@ -12,6 +12,7 @@ from longmix_service.api.cache import is_small
 from longmix_service.api.calls import AggregateReader, ModelId, Offset, RowReader, data_router
 from longmix_service.api.questions import TableLimit, ask, serialised, table_limit
 from longmix_service.api.spreadsheets import CSV_REPLY, Fields, WantsCsv
+from longmix_service.store import models
 
 router = data_router("predictions")
 
@@ -32,7 +33,14 @@ async def predict(call: RowReader, model_id: ModelId, request: PredictionRequest
 
 @router.post("/models/{model_id}/covariance", response_model=Covariance)
 async def get_covariance(call: AggregateReader, model_id: ModelId, request: CovarianceRequest) -> Response:
-    """The covariance ZDZ' + R of one subject's occasions, its parts, and the variance of their average."""
+    """The covariance ZDZ' + R of one subject's occasions, its parts, and the variance of their average.
+
+    Rows that name the subject draw on that subject's dates and means, so they need a key with the read role.
+    """
+    if not call.caller.may("read"):
+        summary = await run_sync(models.summary, call.database, call.project, model_id)
+        if any(summary.spec.subject in row for row in request.rows):
+            call.require("read", f"A covariance whose rows have the column '{summary.spec.subject}'")
     return await ask(call, model_id, methodcaller("covariance", request))
 
 
