@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+import warnings
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -29,11 +30,23 @@ class JsonFormatter(logging.Formatter):
         return to_json(line).decode()
 
 
+def _log_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: str | None = None,
+) -> None:
+    """A library's warning may quote a cell too, so only its kind and place are logged."""
+    logging.getLogger("py.warnings").warning("%s at %s:%d", category.__name__, filename, lineno)
+
+
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.captureWarnings(True)
+    warnings.showwarning = _log_warning
     logging.getLogger("longmix_service").setLevel(level)
     # DBOS installs a plain-text handler unless it finds one.
     dbos_logger = logging.getLogger("dbos")

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,13 @@ def test_logs_are_json_with_request_ids_and_without_cells(server, client):
     line = eventually(lambda: re.search(r"^.*trace-1.*$", server.log, re.MULTILINE))[0]
     assert json.loads(line).items() >= {"route": "/v1/models/{model_id}", "status": 422}.items()
     assert not re.search("PATIENT-X|CELL-X", server.log)
+
+
+def test_a_librarys_warning_is_logged_without_its_text():
+    script = "import warnings; from longmix_service import logs; logs.configure('INFO'); warnings.warn('CELL-X')"
+    log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
+    assert json.loads(log)["message"].startswith("UserWarning at ")
+    assert "CELL-X" not in log
 
 
 def test_the_docs_page_loads_only_from_the_service(client):
