@@ -74,6 +74,14 @@ def test_tables_come_in_pages_and_as_csv(client, library):
     assert "curvature" in [row["name"] for row in table(client.get(f"{MODEL}/diagnostics?format=csv"))]
 
 
+def test_a_table_without_rows_keeps_its_header(client):
+    panel = f"/v1/fits/{fit(client, upload(client, biomarkers(3)), by='analyte')['id']}/results"
+    for path in (f"{MODEL}/residuals", f"{MODEL}/random-effects", panel):
+        (header,) = client.get(f"{path}?format=csv&limit=0").text.splitlines()
+        whole = table(client.get(f"{path}?format=csv"))[0]
+        assert set(header.split(",")) == {name for name in whole if not name.startswith("reference_levels.")}
+
+
 def test_csv_cells_never_start_a_formula_and_numbers_stay_numbers(client):
     names = {"S001": "=1+1", "S002": "@SUM(A1)", "S003": "-2+3", "S004": "+4*5"}
     model_id = fit(client, upload(client, study().replace({"id": names})))["model_id"]
@@ -119,3 +127,10 @@ def test_a_bootstrap_is_a_seeded_job(client, library):
     refused(client.get(f"/v1/fits/{job['id']}"), 404, "not_found")
     ok(client.delete(path), 204)
     refused(client.get(path), 404, "not_found")
+
+
+@pytest.mark.parametrize(
+    ("formula", "code"), [("marker ~ ((", "invalid_formula"), ("marker ~ yeras", "unknown_column")]
+)
+def test_a_bootstraps_smaller_model_is_checked_before_it_is_queued(client, formula, code):
+    refused(client.post(f"{MODEL}/bootstraps", json={"against": {"formula": formula}}), 422, code)

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
 
 from fastapi import Depends, Query, Request
 
@@ -37,7 +37,9 @@ WantsCsv = Annotated[bool, Depends(_wants_csv)]
 def to_csv(reply: Reply, tabulate: Tabulate) -> bytes:
     """Nested fields become columns such as `latent.lower`, and an undefined number an empty cell."""
     rows = [dict(_flattened(row)) for row in tabulate(reply.model_dump(mode="json"))]
-    names = dict.fromkeys(name for row in rows for name in row)
+    # A table without rows still has its header.
+    named = rows or [dict(_flattened(row)) for row in tabulate(_blank(type(reply)))]
+    names = dict.fromkeys(name for row in named for name in row)
     # A record that is null in some rows has its columns from the others.
     parents = {name.rpartition(".")[0] for name in names}
     columns = [name for name in names if name not in parents or any(row.get(name) is not None for row in rows)]
@@ -47,6 +49,16 @@ def to_csv(reply: Reply, tabulate: Tabulate) -> bytes:
     writer.writerow(map(_inert, columns))
     writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
     return text.getvalue().encode()
+
+
+def _blank(kind: Any) -> Any:
+    """Plain data in the shape of a type, with one entry in each list and None for each value."""
+    if isinstance(kind, type) and issubclass(kind, Reply):
+        return {name: _blank(field.annotation) for name, field in kind.model_fields.items()}
+    if get_origin(kind) is dict:
+        return {}
+    members = [_blank(member) for member in get_args(kind)]
+    return members if get_origin(kind) is list else next(filter(None, members), None)
 
 
 def _flattened(fields: Fields, prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -44,9 +44,13 @@ def submit_fit(backend: Backend, creation: Creation, request: FitRequest) -> str
 
 
 def submit_bootstrap(backend: Backend, creation: Creation, order: BootstrapOrder) -> str:
-    dataset_id = models.summary(backend.database, creation.caller.project, order.model_id).provenance.dataset_id
+    project = creation.caller.project
+    dataset_id = models.summary(backend.database, project, order.model_id).provenance.dataset_id
     if dataset_id is None:
         raise InputError("not_applicable", "This model was declared from known parameters, so it has no data to refit.")
+    if order.request.against is not None:
+        columns = datasets.document(backend.database, project, dataset_id).columns
+        check_columns([column.name for column in columns], order.request.against)
     return _submit(backend, creation, "bootstrap", dataset_id, order, Lane.LONG)
 
 
