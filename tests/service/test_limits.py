@@ -1,11 +1,13 @@
 """A job that is cancelled, passes a limit or crashes ends alone, and long jobs leave room for short ones."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from longmix_service.api.service import FITTING_PROCESSES, REQUEST_PROCESSES
 from longmix_service.jobs.execute import MAX_ATTEMPTS
 from longmix_service.store.database import Database
 from longmix_service.store.tables import tasks
@@ -84,6 +86,19 @@ def test_long_fits_leave_room_for_short_ones_up_to_the_limit_on_the_queue(client
     refused(full, 429, "queue_full")
     assert "retry-after" in full.headers
     assert {ok(client.post(f"/v1/fits/{fit_id}/cancel"))["status"] for fit_id in long} == {"cancelled"}
+
+
+def test_requests_that_fit_models_leave_room_for_uploads(launch):
+    api = launch("serve", "--workers", "0").ready()
+    request = {"dataset_id": upload(api.client), "spec": ENDLESS}
+    with ThreadPoolExecutor(REQUEST_PROCESSES) as pool:
+        try:
+            slow = [pool.submit(api.client.post, "/v1/alternatives", json=request) for _ in range(REQUEST_PROCESSES)]
+            eventually(lambda: len(busy_children(api)) >= FITTING_PROCESSES, "the fits to start")
+            upload(api.client)
+            assert not any(each.done() for each in slow)
+        finally:
+            api.kill()
 
 
 def test_a_long_job_shows_progress(client):

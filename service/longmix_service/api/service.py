@@ -23,6 +23,8 @@ Job = TypeVar("Job", bound=JobDocument)
 
 # Uploads and questions that compute at once. Further ones wait their turn.
 REQUEST_PROCESSES = 4
+# Of these, the most that fit models, which can take minutes.
+FITTING_PROCESSES = 2
 AUDIT_FLUSH_SECONDS = 0.25
 JOB_POLL_SECONDS = 0.25
 FIRST_READ_SECONDS = 0.05
@@ -38,10 +40,16 @@ class Service:
         self.is_stopping = False
         self._process_id = process_id
         self._computing = anyio.CapacityLimiter(REQUEST_PROCESSES)
+        self._fitting = anyio.Semaphore(FITTING_PROCESSES)
 
     async def compute(self, work: Callable[[Database], Result]) -> Result:
         """Do work in a child process, within the limits of time and memory. `work` must be picklable."""
         return await run_sync(self.backend.children.run, work, self.settings.request_seconds, limiter=self._computing)
+
+    async def compute_fits(self, work: Callable[[Database], Result]) -> Result:
+        """As `compute`, for work that fits models. It always leaves processes free for uploads and predictions."""
+        async with self._fitting:
+            return await self.compute(work)
 
     async def await_job(self, job_id: str, read: Callable[[], Job], seconds: float, *, is_new: bool = False) -> Job:
         """A job's document as soon as the job has ended, or as it stands after `seconds`."""

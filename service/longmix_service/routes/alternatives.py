@@ -29,7 +29,8 @@ async def compare_methods(call: RowReader, request: AlternativesRequest, as_csv:
 
     Each method says what it estimates. One that fails reports its error, and the others still answer.
     """
-    answer = await call.service.compute(partial(_answer, project=call.project, request=request, as_csv=as_csv))
+    work = partial(_answer, project=call.project, request=request, as_csv=as_csv)
+    answer = await call.service.compute_fits(work)
     if request.dataset_id is not None:
         call.audit_read(request.dataset_id)
     return answer.response()

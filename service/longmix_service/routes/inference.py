@@ -73,7 +73,7 @@ async def get_marginal_slopes(
 @router.post("/comparisons", response_model=Comparison, responses=CSV_REPLY)
 async def compare_models(call: AggregateReader, request: ComparisonRequest, as_csv: WantsCsv) -> Response:
     """AIC, BIC and likelihood-ratio tests. Where REML will not do, the models are refitted by ML; none is changed."""
-    comparison = await call.service.compute(partial(_compare, project=call.project, model_ids=request.model_ids))
+    comparison = await call.service.compute_fits(partial(_compare, project=call.project, model_ids=request.model_ids))
     call.audit_read(*request.model_ids)
     return serialised(comparison, _models_with_tests if as_csv else None).response()
 
