@@ -106,7 +106,7 @@ class FitRequest(FitOrder):
     )
 
     dataset_id: str | None = None
-    data: Annotated[list[Row], Field(min_length=1)] | None = None
+    data: Annotated[list[Row], Field(min_length=1, fail_fast=True)] | None = None
     """Rows, which are stored as a dataset until the fit and its models have been deleted."""
 
     @model_validator(mode="after")

@@ -126,3 +126,10 @@ def test_the_queue_holds_no_pickle_and_no_rows(server, client):
     fit(client, upload(client))
     table = "dbos.workflow_status" if "postgres" in server.database_url else "workflow_status"
     assert set(sql(server.database_url, f"SELECT serialization FROM {table}")) <= {("portable_json",)}
+
+
+def test_checking_inline_rows_stops_at_the_first_bad_one(client):
+    rows = [{"id": "A", "marker": 1}, *[{"id": "A", "marker": [1]}] * 3]
+    detail = refused(client.post("/v1/fits", json={"data": rows, "spec": SPEC}), 422, "invalid_request")["detail"]
+    assert "data.1.marker" in detail
+    assert "data.2" not in detail
