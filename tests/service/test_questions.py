@@ -109,6 +109,7 @@ def test_a_panel_equals_the_librarys(client, count):
     p_values = [each["fixed_effects"][0]["p_value"] for each in strongest]
     assert p_values == sorted(p_values)
     (failed,) = table(client.get(path, params={"status": "failed", "format": "csv"}))
+    assert list(failed) == list(table(client.get(path, params={"status": "succeeded", "format": "csv"}))[0])
     assert (failed["by"], failed["error.status"]) == ("b1", "422")
 
 

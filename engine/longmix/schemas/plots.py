@@ -55,7 +55,7 @@ class PlotOptions(Request):
 class PlotRequest(PlotOptions):
     model_config = ConfigDict(json_schema_extra={"examples": [{"subject": "S001", "until": 5}]})
 
-    history: Annotated[list[Row], Field(max_length=MAX_PREDICTION_ROWS)] | None = None
+    history: Annotated[list[Row], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """For `subject`: one subject's measurements, in place of any fitted rows."""
 
 

@@ -19,14 +19,14 @@ class PredictionRequest(Request):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"subjects": ["S001"], "times": [0, 1, 2, 3]}]})
 
-    rows: Annotated[list[Row], Field(max_length=MAX_PREDICTION_ROWS)] | None = None
+    rows: Annotated[list[Row], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """Each row holds the formula's covariates and, optionally, the subject."""
-    subjects: Annotated[list[Value], Field(max_length=MAX_PREDICTION_ROWS)] | None = None
+    subjects: Annotated[list[Value], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """Short form: these subjects at each of `times`, with their constant covariates filled in from their rows."""
-    times: Annotated[list[Value], Field(max_length=MAX_PREDICTION_ROWS)] | None = None
+    times: Annotated[list[Value], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     at: Row = {}
     """Short form: values for covariates that change within a subject, or to use in place of the subject's own."""
-    history: Annotated[list[Row], Field(max_length=MAX_PREDICTION_ROWS)] | None = None
+    history: Annotated[list[Row], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """Measurements, response included. For a subject that they name, they replace the fitted rows."""
     random_effects: dict[str, float] | None = None
     """The subject's effects b, given outright."""
@@ -64,7 +64,7 @@ class Predictions(Reply):
 class CovarianceRequest(Request):
     model_config = ConfigDict(json_schema_extra={"examples": [{"rows": [{"years": 0}, {"years": 1}, {"years": 2}]}]})
 
-    rows: Annotated[list[Row], Field(min_length=1, max_length=MAX_COVARIANCE_ROWS)]
+    rows: Annotated[list[Row], Field(fail_fast=True, min_length=1, max_length=MAX_COVARIANCE_ROWS)]
     """One subject's occasions. Only the columns that Z and R use are needed."""
 
 

@@ -8,7 +8,7 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from longmix.panels.results import select
-from longmix.schemas.panel import PanelResults, ResultsQuery
+from longmix.schemas.panel import BiomarkerError, PanelEffect, PanelResults, ResultsQuery
 from longmix_service.api.calls import AggregateReader, data_router
 from longmix_service.api.questions import Answer, serialised
 from longmix_service.api.redaction import without_cells
@@ -49,6 +49,10 @@ def _results(
 def _effect_rows(page: Fields) -> Iterator[Fields]:
     """A row per biomarker and term, and one for each biomarker that failed."""
     for result in page["results"]:
-        shared = {name: value for name, value in result.items() if name != "fixed_effects"}
+        shared = {name: value for name, value in result.items() if name not in ("fixed_effects", "reference_levels")}
         shared["warnings"] = [warning["code"] for warning in result["warnings"]]
-        yield from ({**shared, **effect} for effect in result["fixed_effects"] or [{}])
+        # The columns are the same on every page, whichever biomarkers it holds.
+        shared["error"] = result["error"] or dict.fromkeys(BiomarkerError.model_fields)
+        yield from (
+            {**shared, **effect} for effect in result["fixed_effects"] or [dict.fromkeys(PanelEffect.model_fields)]
+        )
