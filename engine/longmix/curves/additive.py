@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from longmix.arrays import Floats
+from longmix.arrays import Floats, Mask
 from longmix.curves.descent import ACCEPTABLE_GAIN, Descent, descend
 from longmix.curves.problem import CurveProblem, Gram, gram_of
 from longmix.curves.profile import PROFILE_GAIN, WELL_KNOWN, Profile
@@ -30,13 +30,17 @@ ROUGH_GAIN = 1e-3
 RIVAL_MARGIN = 2.0
 # Two ends are the same optimum if the deviance predicts less than this between them.
 SAME_OPTIMUM = 0.1
+# At an optimum the curve and its linearisation agree to `ACCEPTABLE_GAIN` in deviance, far closer than this.
+FALSE_PROMISE = 1e-3
 
 
 @dataclass(frozen=True)
 class AdditiveOptimum:
     descent: Descent
     covariance: Estimate
-    """Of the linearised model, with parameters on the edge of their range held there."""
+    """Of the linearised model."""
+    held: Mask
+    """The curve's parameters that it leaves out: those on the edge of their range, or that could not move."""
 
     @property
     def point(self) -> Floats:
@@ -55,17 +59,30 @@ class AdditiveSearch:
         return estimate(Problem(linear, encoding, self.reml), near)
 
     def settle(self, point: Floats) -> AdditiveOptimum:
-        """From a point that is already near an optimum."""
+        """From a point that is already near an optimum.
+
+        Where a curve is all but a step, its linearisation can gain by a move of many orders of magnitude that the curve
+        cannot follow. Its likelihood is then not the curve's, unless the parameters of the shape are held.
+        """
+        best = self._alternate(point, np.zeros_like(self.problem.curve.positive))
+        # With σ² estimated, the weighted squares of a linear model sum to this.
+        promised = self.problem.design.n_rows - self.reml * len(best.covariance.problem.basis.kept)
+        if best.descent.end.value > promised + FALSE_PROMISE:
+            return self._alternate(best.point, self.problem.curve.positive)
+        return best
+
+    def _alternate(self, point: Floats, stuck: Mask) -> AdditiveOptimum:
         problem, found, iterations = self.problem, None, 0
         for _ in range(MAX_ROUNDS):
-            found = self.covariance(problem.linearised(point, problem.space.on_edge(point)), found)
+            held = stuck | problem.space.on_edge(point)
+            found = self.covariance(problem.linearised(point, held), found)
             descent = descend(problem.squares(gram_of(found)), problem.space, point)
             iterations += descent.iterations + 1
             if not descent.fallen > SETTLED_GAIN:
-                return AdditiveOptimum(replace(descent, iterations=iterations), found)
+                return AdditiveOptimum(replace(descent, iterations=iterations), found, held)
             point = descent.end.point
         assert found is not None
-        return AdditiveOptimum(replace(descent, gain=max(descent.fallen, ACCEPTABLE_GAIN)), found)
+        return AdditiveOptimum(replace(descent, gain=max(descent.fallen, ACCEPTABLE_GAIN)), found, held)
 
     def challenge(self, best: AdditiveOptimum, starts: list[Floats]) -> AdditiveOptimum:
         """The best of the optima that further starts lead to."""

@@ -30,9 +30,9 @@ def fit(prepared: Prepared, progress: Progress) -> CurveState:
     best = search.run(progress)
 
     # A parameter on the edge of its range is still uncertain, so errors come from a model in which it may move.
-    on_edge, unbounded = problem.space.on_edge(best.point), best.covariance
-    if on_edge.any():
-        unbounded = search.covariance(problem.linearised(best.point, np.zeros_like(on_edge)), best.covariance)
+    unbounded = best.covariance
+    if best.held.any():
+        unbounded = search.covariance(problem.linearised(best.point, np.zeros_like(best.held)), best.covariance)
     steps, df_method = coefficients_of(unbounded, (*encoding.fixed_names, *curve.free), spec)
     coefficients = steps.model_copy(update=problem.located(best.point))
 
