@@ -3,6 +3,7 @@
 Most subjects need few. One whose values are all censored, or all zero, has a lopsided density and needs many.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,6 +15,8 @@ from longmix.integration.modes import Modes
 from longmix.integration.rules import MAX_NODES, pieces
 
 LADDER = (1, 3, 5, 7, 11, 15, 21, 31, 45, 67, 101, 151, 201, 401, 801, 1601, 3201)
+# With several effects a point too many is dear, and so is a large rule that only confirms a small one.
+CLOSE_LADDER = tuple(sorted({*LADDER, 9, 13}))
 # The error allowed in the log-likelihood, shared equally between subjects.
 TOTAL_ERROR = 5e-4
 # Even if all errors of this size had one sign, a million subjects' estimates would move by 1e-3 standard errors.
@@ -50,6 +53,10 @@ def _log_mass(density: Density, parameters: Floats, modes: Modes, subjects: Inte
         return np.asarray(np.log(mass[subjects]))
 
 
+def _rungs(n_effects: int) -> Iterator[tuple[int, int]]:
+    return pairwise(CLOSE_LADDER if n_effects > 1 else LADDER)
+
+
 def _tolerance(n_subjects: int, n_effects: int) -> float:
     share = min(max(TOTAL_ERROR / n_subjects, SMALLEST_ERROR), LARGEST_ERROR)
     return share if n_effects <= MAX_EXACT_EFFECTS else 10 * share
@@ -65,8 +72,10 @@ def refine(
     for count in np.unique(points).tolist():
         value[points == count] = _log_mass(density, parameters, modes, np.flatnonzero(points == count), count)
     given, error = value.sum(), np.full(len(sizes), np.nan)
-    for count, more in pairwise(LADDER):
+    for count, more in _rungs(q):
         subjects = np.flatnonzero((points == count) & (error != 0))
+        if not len(subjects):
+            continue
         cells = sizes @ points.astype(float) ** q + sizes[subjects].sum() * (float(more) ** q - count**q)
         if more**q > MAX_NODES or cells > MAX_CELLS:
             break
@@ -85,7 +94,7 @@ def _last_change(
 ) -> Floats:
     """From the rung below, for subjects that started at the limit. Laplace's approximation has none: it is infinite."""
     change = np.full(len(subjects), np.inf)
-    for fewer, count in pairwise(LADDER):
+    for fewer, count in _rungs(density.n_effects):
         own = points[subjects] == count
         change[own] = abs(value[subjects[own]] - _log_mass(density, parameters, modes, subjects[own], fewer))
     return change
