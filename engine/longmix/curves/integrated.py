@@ -18,11 +18,13 @@ from longmix.estimation.estimate import ON_FLAT_AXIS
 from longmix.estimation.newton import FLAT_CURVATURE
 from longmix.fitted.state import Progress
 from longmix.integration.ascent import Position, ascend, score_information
-from longmix.integration.maximise import Maximum, maximise
+from longmix.integration.maximise import COMPARABLE_GAIN, Maximum, maximise
 from longmix.integration.quadrature import Quadrature
 
 # A further start is followed to the end only if it gains this much deviance.
 RIVAL_GAIN = 0.02
+# Spreads start at this share of the usual to stay by the additive optimum. At 0 they could not leave it.
+FAINT_SPREAD = 1e-3
 # By the number of effects, the most points for comparing nearby optima. Their errors are alike, and mostly cancel.
 ROUGH_POINTS = (1, 11, 5, 3)
 
@@ -127,8 +129,19 @@ class IntegratedSearch:
         own, *rivals = (self.approach(self.chart, start, best) for start in starts)
         deviance, point = min(rivals, key=lambda rival: rival[0])
         if deviance < own[0] - RIVAL_GAIN:
-            return max(best, self.climb(point), key=lambda found: found.maximum.at.log_likelihood)
-        return best
+            best = self._better(best, point)
+        return self._at_least_additive(best) if self.chart.space.curve.spec.random else best
+
+    def _better(self, best: IntegratedOptimum, start: Floats) -> IntegratedOptimum:
+        return max(best, self.climb(start), key=lambda found: found.maximum.at.log_likelihood)
+
+    def _at_least_additive(self, best: IntegratedOptimum) -> IntegratedOptimum:
+        """The model holds the additive one. The usual spreads can blur a steep curve until its optimum is lost."""
+        start = self.chart.origin.copy()
+        start[self.chart.spreads] *= FAINT_SPREAD
+        here = Quadrature(self._density(self.chart), 1).evaluate(self.chart.coordinates(start))
+        beaten = here and here.log_likelihood > best.maximum.at.log_likelihood + COMPARABLE_GAIN
+        return self._better(best, start) if beaten else best
 
     def _within(self, point: Floats, ranges: list[Extent]) -> Floats:
         """Far from the data the likelihood is level, and a start there would never move."""

@@ -20,6 +20,11 @@ from longmix.likelihood.parameters import Pattern, Point
 POOR_PIVOT = 0.2
 # No assay repeats to 1e-5 of the spread between subjects: a dispersion below the square of that is on its way to zero.
 VANISHED = 1e-10
+# This is small enough if so few rows are measured that the effects can match them all. Going further is slow, since a
+# censored row's density turns into a step.
+VANISHING = 1e-6
+# On the logit scale, this SD gives nine rows in ten a probability beyond 5% or 95%.
+SEPARATING_SPREAD = 30.0
 
 
 @dataclass(frozen=True)
@@ -99,13 +104,30 @@ class RowDensity(Density):
     def at(self, parameters: Floats) -> "RowIntegrand":
         return RowIntegrand(self, parameters)
 
+    @cached_property
+    def _has_few_measured(self) -> bool:
+        """Whether censoring leaves no more measured rows than the fixed and random effects could match."""
+        if self.rows.censoring is None:
+            return False
+        measured = np.bincount(self.rows.owner[self.rows.censoring == 0])
+        return bool(np.maximum(measured - self.n_effects, 0).sum() <= len(self.rows.fixed))
+
     def refuse_unbounded(self, parameters: Floats) -> None:
-        family = self.family_at(parameters)[0]
-        if not family.discrete and family.dispersion < VANISHED * self.reference_dispersion:
+        family, least = self.family_at(parameters)[0], VANISHING if self._has_few_measured else VANISHED
+        if not family.discrete and family.dispersion < least * self.reference_dispersion:
             raise InputError(
                 "not_identifiable",
                 "The model reproduces every measured value exactly, which leaves no residual variance to estimate. "
                 "Remove a random effect, or check that the rows are not copies of each other.",
+            )
+
+    def refuse_degenerate(self, parameters: Floats) -> None:
+        binary = self.family.discrete and self.family.link.name == "logit"
+        if binary and np.linalg.norm(parameters[self.entries]) > SEPARATING_SPREAD:
+            raise InputError(
+                "separation",
+                "Separation: the random effects of so few subjects predict nearly every row exactly, and their "
+                "variance grows without a useful limit. Keep only a random intercept, or use `method` 'gee'.",
             )
 
     def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:

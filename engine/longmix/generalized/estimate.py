@@ -14,7 +14,7 @@ from longmix.families.family import Family
 from longmix.fitted.state import Progress
 from longmix.generalized.density import RowDensity, Rows
 from longmix.generalized.refusals import refuse_unidentified
-from longmix.integration.maximise import Maximum, maximise
+from longmix.integration.maximise import Maximum, is_tiny, maximise
 from longmix.likelihood.parameters import Pattern
 
 # The effects start with at least this share of the variance on the link's scale, so as not to begin on a boundary.
@@ -23,6 +23,8 @@ SMALLEST_SHARE = 0.05
 DISCRETE_START = 0.7
 # Effects after the first start at this share of it.
 LATER_START = 0.4
+# Beside a correlated pair that starts with nearly all the variation, other directions have about this SD.
+FAINT_START = 0.05
 # Inside every family's range.
 LARGEST_DISPERSION_START = 0.5
 
@@ -71,9 +73,18 @@ def _start(density: RowDensity, residual: Floats, unit: float) -> Floats:
 
 
 def _restarts(density: RowDensity, start: Floats) -> list[Floats]:
-    """With smaller and larger random effects."""
-    is_entry = np.isin(np.arange(len(start)), np.arange(len(start))[density.entries])
-    return [np.where(is_entry, scale * start, start) for scale in RESTART_SCALES if density.n_effects]
+    """With smaller and larger random effects and, in a tiny study, with all of their variation along one direction."""
+    entries, pattern, q = start[density.entries], density.pattern, density.n_effects
+    others = [scale * entries for scale in RESTART_SCALES if q]
+    if is_tiny(density):
+        axes, pairs = np.eye(q), zip(pattern.row, pattern.column, strict=True)
+        tied = [axes[column] + sign * axes[row] for row, column in pairs if row != column for sign in (1, -1)]
+        # An SD that starts at 0 stays there, so these find the optima of the models with one effect.
+        factors = [np.diag(axis) for axis in axes]
+        for direction in (max(RESTART_SCALES) * own for own in tied):
+            factors.append(np.linalg.cholesky(np.outer(direction, direction) + FAINT_START**2 * axes))
+        others += [entries.max() * factor[pattern.row, pattern.column] for factor in factors]
+    return [np.concatenate([start[: density.entries.start], own, start[density.entries.stop :]]) for own in others]
 
 
 def _working(encoding: Encoding, design: Design, family: Family) -> tuple[RowDensity, Floats, FixedBasis, float]:

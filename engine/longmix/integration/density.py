@@ -72,6 +72,10 @@ class Density(ABC):
         """Raise an `InputError` if the search has come to where the likelihood rises for ever."""
         return None
 
+    def refuse_degenerate(self, parameters: Floats) -> None:
+        """Raise an `InputError` if the best of a tiny study's starts has ended where no estimate has a meaning."""
+        return None
+
     def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:
         """The same model and point in other coordinates, if the present ones could hide a way up from there."""
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from longmix.arrays import Floats, Integers
 from longmix.errors import InputError
 from longmix.estimation.newton import FINISHED_GAIN, FLAT_CURVATURE, Optimum
-from longmix.estimation.search import WEAK_CURVATURE
+from longmix.estimation.search import FEW_ROWS, WEAK_CURVATURE
 from longmix.fitted.state import Progress
 from longmix.integration.ascent import Position, ascend, certify, score_information, with_hessian
 from longmix.integration.density import Density
@@ -28,6 +28,12 @@ COARSE_POINTS = 7
 ROUGH_GAIN = 0.2
 # Near enough to their optima to tell which of two starts is the better.
 COMPARABLE_GAIN = 1e-4
+# With so few, one effect can stand in for another, and there may be a second optimum although the first looks sharp.
+FEW_SUBJECTS = 20
+# Three points can misplace the optima of a tiny study, for which this many nodes cost little more.
+TINY_NODES = 128
+# Parameters that move by less than this leave every subject's density, and so its need for points, as it was.
+SMALL_MOVE = 1e-4
 # Below Newton's own threshold, so that one Hessian is enough.
 FINE_GAIN = FINISHED_GAIN / 10
 # Each round adds points or changes coordinates, and two are the rule.
@@ -106,17 +112,38 @@ def _climb(position: Position, enough: float) -> Position:
     return position
 
 
-def _approach(quadrature: Quadrature, start: Floats, restarts: Sequence[Floats], enough: float) -> Position:
+def is_tiny(density: Density) -> bool:
+    """Whether several effects rest on so few subjects and rows that restarts are both needed and cheap."""
+    return density.n_effects > 1 and len(density.sizes) <= FEW_SUBJECTS and bool(density.sizes.sum() < FEW_ROWS)
+
+
+def _rough_points(density: Density, with_restarts: bool) -> int:
+    if density.n_effects > MAX_ROUGH_EFFECTS:
+        return 1
+    return int(TINY_NODES ** (1 / density.n_effects)) if with_restarts and is_tiny(density) else ROUGH_POINTS
+
+
+def _approach(quadrature: Quadrature, start: Floats, restarts: Sequence[Floats], points: int | None) -> Position:
     """Second optima arise where the data say little about some parameter, and only then are the restarts tried."""
-    best = _climb(_begin(quadrature, start), enough)
-    if not len(restarts) or np.linalg.eigvalsh(best.hessian)[0] > WEAK_CURVATURE:
-        return best
-    best = _climb(best, min(enough, COMPARABLE_GAIN))
+    enough = FINE_GAIN if quadrature.points.max() == points else ROUGH_GAIN
+    first = _climb(_begin(quadrature, start), enough)
+    if not len(restarts) or (np.linalg.eigvalsh(first.hessian)[0] > WEAK_CURVATURE and not is_tiny(quadrature.density)):
+        return first
+    enough = min(enough, COMPARABLE_GAIN)
+    optima = [_climb(first, enough)]
     for restart in restarts:
         if (here := quadrature.evaluate(restart)) is not None:
-            other = _climb(Position(quadrature, here, 2 * score_information(here)), min(enough, COMPARABLE_GAIN))
-            best = other if other.here.log_likelihood > best.here.log_likelihood + COMPARABLE_GAIN else best
-    return best
+            other = _climb(Position(quadrature, here, 2 * score_information(here)), enough)
+            if all(abs(other.here.log_likelihood - own.here.log_likelihood) > COMPARABLE_GAIN for own in optima):
+                optima.append(other)
+    return max(optima, key=lambda own: _height(own, points)) if len(optima) > 1 else optima[0]
+
+
+def _height(position: Position, points: int | None) -> float:
+    """The log-likelihood under the final rule, since the cheap one can err by more than two optima differ."""
+    if points is None:
+        return float(position.here.modes.laplace.sum()) + _refine(position).change
+    return _with_points(position, points, gauss_hermite=True).here.log_likelihood
 
 
 def _with_points(position: Position, points: Integers | int, gauss_hermite: bool = False) -> Position:
@@ -134,9 +161,11 @@ def _with_enough_points(position: Position, progress: Progress) -> tuple[Positio
     if coarse.points.max() > COARSE_POINTS:
         position = _climb(_with_points(position, coarse.points), ROUGH_GAIN)
     position, refined = with_hessian(position), _refine(position)
-    for _ in range(MAX_ROUNDS):
+    for round_ in range(MAX_ROUNDS):
         progress(0.3)
-        position = _climb(_with_points(position, refined.points), FINE_GAIN)
+        before, position = position.here, _climb(_with_points(position, refined.points), FINE_GAIN)
+        if round_ and abs(position.here.parameters - before.parameters).max() < SMALL_MOVE:
+            break
         refined = _refine(position, refined.points)
         if abs(refined.change) < TOTAL_ERROR:
             break
@@ -149,10 +178,13 @@ def maximise(
     """With that many Gauss-Hermite `points` per effect or, if None, as many for each subject as make a difference."""
     points, error = points if density.n_effects else 1, 0.0
     refuse_too_many_nodes(points or 1, density.n_effects)
-    rough = min(points or ROUGH_POINTS, ROUGH_POINTS) if density.n_effects <= MAX_ROUGH_EFFECTS else 1
-    position = _approach(Quadrature(density, rough), start, restarts, FINE_GAIN if rough == points else ROUGH_GAIN)
+    rough = _rough_points(density, bool(len(restarts)))
+    rough = min(points or rough, rough)
+    position = _approach(Quadrature(density, rough), start, restarts, points)
     progress(0.2)
     if points is None:
+        if is_tiny(density):
+            position.quadrature.density.refuse_degenerate(position.here.parameters)
         position, error = _with_enough_points(position, progress)
     elif points != rough:
         position = _climb(_with_points(with_hessian(position), points, gauss_hermite=True), FINE_GAIN)
