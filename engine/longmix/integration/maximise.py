@@ -26,6 +26,8 @@ MAX_ROUGH_EFFECTS = 3
 COARSE_POINTS = 7
 # A third of a standard error from the optimum of the cheap rule is near enough to choose the points.
 ROUGH_GAIN = 0.2
+# The cheap rule can be off by about this much for each subject, so a large study gains nothing by coming nearer.
+ROUGH_GAIN_PER_SUBJECT = 1e-3
 # Near enough to their optima to tell which of two starts is the better.
 COMPARABLE_GAIN = 1e-4
 # With so few, one effect can stand in for another, and there may be a second optimum although the first looks sharp.
@@ -123,9 +125,13 @@ def _rough_points(density: Density, with_restarts: bool) -> int:
     return int(TINY_NODES ** (1 / density.n_effects)) if with_restarts and is_tiny(density) else ROUGH_POINTS
 
 
+def _rough_gain(quadrature: Quadrature) -> float:
+    return max(ROUGH_GAIN, ROUGH_GAIN_PER_SUBJECT * len(quadrature.points))
+
+
 def _approach(quadrature: Quadrature, start: Floats, restarts: Sequence[Floats], points: int | None) -> Position:
     """Second optima arise where the data say little about some parameter, and only then are the restarts tried."""
-    enough = FINE_GAIN if quadrature.points.max() == points else ROUGH_GAIN
+    enough = FINE_GAIN if quadrature.points.max() == points else _rough_gain(quadrature)
     first = _climb(_begin(quadrature, start), enough)
     if not len(restarts) or (np.linalg.eigvalsh(first.hessian)[0] > WEAK_CURVATURE and not is_tiny(quadrature.density)):
         return first
@@ -159,7 +165,7 @@ def _with_enough_points(position: Position, progress: Progress) -> tuple[Positio
     """The optimum under a rule that is accurate there, and that rule's remaining error."""
     coarse = _refine(position, coarse=True)
     if coarse.points.max() > COARSE_POINTS:
-        position = _climb(_with_points(position, coarse.points), ROUGH_GAIN)
+        position = _climb(_with_points(position, coarse.points), _rough_gain(position.quadrature))
     position, refined = with_hessian(position), _refine(position)
     for round_ in range(MAX_ROUNDS):
         progress(0.3)
