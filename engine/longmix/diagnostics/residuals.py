@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from longmix.arrays import Floats, Integers
+from longmix.collector import collector_paused
 from longmix.design.record import Design
 from longmix.fitted.record import Fitted
 from longmix.schemas.base import defined_list
@@ -50,6 +51,7 @@ def row_residuals(fitted: Fitted) -> RowResiduals:
     return RowResiduals(design, row, design.response, fit.population, fit.latent, fit.normalised)
 
 
+@collector_paused()
 def residuals(fitted: Fitted, limit: int | None, offset: int) -> ResidualsPage:
     found = row_residuals(fitted)
     design = found.design

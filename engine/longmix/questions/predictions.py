@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from longmix.arrays import Integers, Mask
+from longmix.collector import collector_paused
 from longmix.design.build import extrapolated_columns, new_design
 from longmix.design.grouping import named_subjects
 from longmix.errors import InputError, listing
@@ -19,6 +20,7 @@ from longmix.tables.table import Table
 BANDS = ("population", "latent", "observed", "population_average")
 
 
+@collector_paused()
 def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     state = finder.fitted.state
     if not state.follows_subjects:

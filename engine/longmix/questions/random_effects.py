@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from longmix.collector import collector_paused
 from longmix.design.build import measured_design
 from longmix.errors import InputError, suggestion
 from longmix.fitted.record import Fitted
@@ -22,6 +23,7 @@ def _subject_effects(fitted: Fitted, wanted: range) -> Iterator[Effects]:
         yield fitted.state.effects(measured_design(fitted.state.encoding, whole.table.take(rows)))
 
 
+@collector_paused()
 def random_effects(fitted: Fitted, limit: int | None, offset: int, group: str | None) -> RandomEffectsPage:
     if offset < 0 or (limit or 0) < 0:
         raise InputError("invalid_request", "`limit` and `offset` cannot be negative.")
