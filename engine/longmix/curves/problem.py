@@ -57,7 +57,7 @@ class CurveProblem:
             "names": (*self.encoding.fixed_names, *self.curve.free),
             "estimate": np.concatenate([basis.to_fixed @ point[: len(self.columns)], self.curve.natural(working)]),
             "null_space": np.pad(basis.null_space, ((0, len(working)), (0, 0))),
-            "aliased": tuple(sorted(set(range(len(basis.to_fixed))).difference(basis.kept.tolist()))),
+            "aliased": basis.aliased,
         }
 
     def squares(self, gram: Gram) -> Surface:

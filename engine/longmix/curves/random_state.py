@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats
 from longmix.curves.conditional import Conditional, Paths
@@ -70,7 +69,7 @@ class RandomCurveState(FittedState[Conditional]):
     def trajectories(self, occasions: Occasions[Conditional]) -> Trajectories:
         paths = Paths(self.curve, self.parameters, occasions.design)
         typical = self._with_errors(*self.curve.typical(occasions.design, self.coefficients.estimate))
-        quantile = stdtrit(typical.df, 0.5 + occasions.level / 2)
+        quantile = typical.quantile(occasions.level)
         own = self._own if occasions.given_effects is None else self._given
         population, (latent, observed) = _band(typical, quantile), own(paths, occasions, quantile)
         if occasions.scale == "model":

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats, Mask
 from longmix.curves.curve import Curve
@@ -51,7 +50,7 @@ def report_curve(
     """`estimates` are the free parameters'; `inflation` is their errors over those that the deviance implies."""
     space, curve = profile.space, profile.space.curve
     working, on_edge = profile.point[space.own], space.on_edge(profile.point)
-    errors, quantiles = estimates.std_error / curve.stretch(working), stdtrit(estimates.df, 0.5 + level / 2)
+    errors, quantiles = estimates.std_error / curve.stretch(working), estimates.quantile(level)
     limits = working + np.outer([-1, 1], quantiles * errors)
     limits[:, ~curve.positive] = np.maximum(limits[:, ~curve.positive], curve.lowest_amplitude)
     weak = ~(errors > 0) | (curve.positive & ((profile.errors > WELL_KNOWN) | on_edge))

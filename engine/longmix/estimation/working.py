@@ -66,6 +66,10 @@ class FixedBasis:
     null_space: Floats
     """(p, p − r) combinations of the columns of X that are zero in every row."""
 
+    @property
+    def aliased(self) -> tuple[int, ...]:
+        return tuple(sorted(set(range(len(self.to_fixed))).difference(self.kept.tolist())))
+
 
 def orthonormal_columns(fixed: Floats, response: Floats, has_intercept: bool) -> tuple[Floats, FixedBasis]:
     """[X y] as (r + 1, n) working columns with unit mean square, and the way back."""

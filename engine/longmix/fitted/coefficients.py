@@ -59,8 +59,12 @@ class Estimates:
     std_error: Floats
     df: Floats
 
+    def quantile(self, level: float) -> Floats:
+        """The number of standard errors from an estimate to the ends of its interval."""
+        return np.asarray(stdtrit(self.df, 0.5 + level / 2))
+
     def half_width(self, level: float) -> Floats:
-        return np.asarray(stdtrit(self.df, 0.5 + level / 2) * self.std_error)
+        return np.asarray(self.quantile(level) * self.std_error)
 
     def tests(self, level: float) -> list[dict[str, Any]]:
         """The fields of a `TestedEstimate` for each."""

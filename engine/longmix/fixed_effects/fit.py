@@ -71,7 +71,7 @@ def _coefficients(found: Within, names: Sequence[str], scores: ClusterScores | N
         estimate=found.basis.least_squares,
         root=root,
         null_space=found.basis.null_space,
-        aliased=np.setdiff1d(np.arange(len(names)), found.basis.kept).tolist(),
+        aliased=found.basis.aliased,
         df=df,
     )
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats, Integers, Mask
 from longmix.design.record import Design
@@ -33,7 +32,7 @@ class SubjectMeans:
 
 def _band(estimates: Estimates, level: float, known: Mask) -> Band:
     estimate, std_error = np.where(known, [estimates.estimate, estimates.std_error], np.nan)
-    return Band.around(estimate, std_error, stdtrit(estimates.df, 0.5 + level / 2))
+    return Band.around(estimate, std_error, estimates.quantile(level))
 
 
 class FixedEffectsState(FittedState[SubjectMeans]):

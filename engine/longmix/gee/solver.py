@@ -54,7 +54,7 @@ class Solution:
             estimate=self.basis.least_squares + self.basis.to_fixed @ self.gamma,
             root=root,
             null_space=self.basis.null_space,
-            aliased=np.setdiff1d(np.arange(len(names)), self.basis.kept).tolist(),
+            aliased=self.basis.aliased,
             df=df,
         )
 

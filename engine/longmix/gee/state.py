@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
@@ -48,7 +47,7 @@ class GeeState(FittedState[None]):
 
     def trajectories(self, occasions: Occasions[None]) -> Trajectories:
         estimates, link = self.coefficients.combine(occasions.design.fixed), self.family.link
-        quantile = stdtrit(estimates.df, 0.5 + occasions.level / 2)
+        quantile = estimates.quantile(occasions.level)
         band = Band.around(self._predictor(occasions.design), estimates.std_error, quantile)
         bands = Trajectories(band, None, None, notices=(POPULATION_ONLY,))
         if occasions.scale == "model":

@@ -28,7 +28,7 @@ def fit(prepared: Prepared, progress: Progress) -> GeneralizedState:
         estimate=found.coefficients,
         root=found.root,
         null_space=found.basis.null_space,
-        aliased=np.setdiff1d(np.arange(len(names)), found.basis.kept).tolist(),
+        aliased=found.basis.aliased,
     )
     return GeneralizedState(
         encoding=encoding,

@@ -1,7 +1,6 @@
 """A fitted mixed model of a non-Gaussian or censored response, and its answers."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
@@ -47,7 +46,7 @@ class GeneralizedState(FittedState[Conditional]):
     def trajectories(self, occasions: Occasions[Conditional]) -> Trajectories:
         design, level = occasions.design, occasions.level
         estimates = self.coefficients.combine(design.fixed)
-        quantile = stdtrit(estimates.df, 0.5 + level / 2)
+        quantile = estimates.quantile(level)
         population = Band.around(self.predictor(design), estimates.std_error, quantile)
         estimate, mean, variance, third = self._own(occasions)
         own, observed, meaning = Skewed.of(mean, variance, third), None, None

@@ -35,7 +35,7 @@ def coefficients_of(estimate: Estimate, names: Sequence[str], spec: Spec) -> tup
         estimate=estimate.coefficients,
         root=root,
         null_space=basis.null_space,
-        aliased=sorted(set(range(len(names))).difference(basis.kept.tolist())),
+        aliased=basis.aliased,
         df=df,
     )
     return coefficients, df_method

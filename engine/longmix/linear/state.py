@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
@@ -72,7 +71,7 @@ class LinearState(FittedState[Posterior]):
         design = occasions.design
         mean, gradient = self.mean(design)
         estimates = self.coefficients.combine(gradient)
-        quantile = stdtrit(estimates.df, 0.5 + occasions.level / 2)
+        quantile = estimates.quantile(occasions.level)
         latent, observed = (Band.around(value, np.sqrt(variance), quantile) for value, variance in self._own(occasions))
         bands = Trajectories(Band.around(mean, estimates.std_error, quantile), latent, observed)
         if occasions.scale == "model":
