@@ -1,6 +1,7 @@
 """CSV, TSV and their kin. Arrow reads a regular file; the `csv` module reads one with uneven rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from io import StringIO
 from itertools import chain
 
@@ -9,11 +10,11 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from longmix.errors import InputError
-from longmix.schemas.dataset import DecimalMark
+from longmix.schemas.dataset import ReadOptions
 from longmix.tables.bulk import TEXT
 from longmix.tables.column import Column
 from longmix.tables.faults import corrupt, no_rows, quoted
-from longmix.tables.formats.compact import compacted
+from longmix.tables.formats.compact import Compacted, compacted
 from longmix.tables.formats.grid import columns_of_rows, is_blank, is_comment, is_note
 from longmix.tables.formats.layout import SAMPLED_BYTES, Layout, find_layout, split_lines
 from longmix.tables.formats.source import Source
@@ -22,7 +23,9 @@ from longmix.tables.local_numbers import Hints
 from longmix.tables.table import Table
 from longmix.tables.tidy import tidied
 
-BLOCK_BYTES = 2**21
+# Blocks of some 30,000 rows: enough to share the cost of each call from Python, few enough to stay near the cache.
+BLOCK_BYTES_PER_COLUMN = 2**18
+BLOCK_BYTES_RANGE = (2**20, 2**25)
 DOS_END_OF_FILE = b"\x1a"
 END_MARK = "\0"
 """No file that is read holds this character, so a last line of it shows whether a quote was left open."""
@@ -38,17 +41,13 @@ def read_delimited(source: Source) -> Table:
         )
     layout = find_layout(content, source.options)
     check_shape(1, len(layout.names), source.max_bytes)
-    regular = _regular_table(content, layout)
-    if regular is None:
-        body = content[layout.start :].decode()
-        columns, marks = _uneven_columns(body, layout, source.max_bytes), frozenset[DecimalMark]()
-    else:
-        columns, marks = compacted(layout.names, regular, source.options)
+    regular = _regular_columns(content, layout, source.options)
+    columns, marks = regular or Compacted(_uneven_columns(content[layout.start :].decode(), layout, source.max_bytes))
     return tidied(columns, source.options, hand_made=True, hints=Hints(marks, comma_is_likely=layout.delimiter == ";"))
 
 
-def _regular_table(content: bytes, layout: Layout) -> pa.Table | None:
-    """Every cell as text, or None if the rows are uneven or the quotes are not as RFC 4180 has them."""
+def _regular_columns(content: bytes, layout: Layout, options: ReadOptions) -> Compacted | None:
+    """None if the rows are uneven or the quotes are not as RFC 4180 has them."""
     body = memoryview(content)[layout.start :]
     has_quotes = content.find(b'"', layout.start) >= 0
     if layout.delimiter == " " or f'{layout.delimiter} "'.encode() in content[:SAMPLED_BYTES]:
@@ -56,13 +55,19 @@ def _regular_table(content: bytes, layout: Layout) -> pa.Table | None:
     if has_quotes and np.count_nonzero(np.frombuffer(body, np.uint8) == ord('"')) % 2:
         return None
     keys = [str(position) for position in range(len(layout.names))]
-    try:
-        return arrow_csv.read_csv(
+    block_bytes = int(np.clip(BLOCK_BYTES_PER_COLUMN * len(keys), *BLOCK_BYTES_RANGE))
+
+    def blocks(positions: Sequence[int]) -> pa.RecordBatchReader:
+        wanted = [keys[position] for position in positions]
+        return arrow_csv.open_csv(
             pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=keys, block_size=BLOCK_BYTES),
+            arrow_csv.ReadOptions(column_names=keys, block_size=block_bytes, use_threads=False),
             arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=has_quotes),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), include_columns=wanted, check_utf8=False),
         )
+
+    try:
+        return compacted(layout.names, blocks, options)
     except pa.ArrowInvalid:
         return None
 
