@@ -11,7 +11,6 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response, 
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
-from starlette.types import Message, Receive
 
 from longmix.errors import suggestion
 from longmix_service.api.redaction import Document, without_cells
@@ -19,7 +18,6 @@ from longmix_service.api.service import Service
 from longmix_service.callers import ADMITTED, Caller, Role
 from longmix_service.documents import EXAMPLE_DATASET, EXAMPLE_MODEL
 from longmix_service.problems import ProblemError
-from longmix_service.settings import MIB
 from longmix_service.store.database import Database
 from longmix_service.store.resources import Creation
 
@@ -130,7 +128,7 @@ class _DataRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
         # Only the upload reads its own body; FastAPI parses the others as JSON, in this process.
-        setting = "max_json_size" if self.body_field else "max_upload_size"
+        is_upload = not self.body_field
         is_read = any(getattr(each.call, "role", "write") != "write" for each in self.dependant.dependencies)
 
         parameters = [
@@ -146,8 +144,8 @@ class _DataRoute(APIRoute):
                     422, "invalid_request", f"There is no parameter '{name[:64]}'. {suggestion(name, parameters)}"
                 )
             service: Service = request.app.state.service
-            receive = _bounded(request, setting, getattr(service.settings, setting))
-            response = await handler(_StrictJsonRequest(request.scope, receive))
+            with service.bodies.bounded(request, is_upload) as receive:
+                response = await handler(_StrictJsonRequest(request.scope, receive))
             if is_read:
                 service.read_log.add(request.scope["caller"], "read", _resource(request), _route(request))
             return response
@@ -158,23 +156,6 @@ class _DataRoute(APIRoute):
 def data_router(tag: str) -> APIRouter:
     """A router for routes under /v1. Each takes a `Writer`, a `RowReader` or an `AggregateReader`."""
     return APIRouter(prefix="/v1", tags=[tag], route_class=_DataRoute)
-
-
-def _bounded(request: Request, setting: str, limit: int) -> Receive:
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        if int(request.headers.get("content-length", 0)) <= limit:
-            message = await request.receive()
-            received += len(message.get("body", b""))
-            if received <= limit:
-                return message
-        advice = " Upload large tables as datasets." if setting == "max_json_size" else ""
-        detail = f"The body is larger than {limit / MIB:g} MiB, the limit in LONGMIX_{setting.upper()}.{advice}"
-        raise ProblemError(413, "too_large", detail)
-
-    return receive
 
 
 def _route(request: Request) -> str:

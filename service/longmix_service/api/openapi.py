@@ -17,7 +17,7 @@ An error is a problem document (RFC 9457) with a stable `code`, and a `detail` t
 """
 PROBLEMS = {
     "4XX": "The request is at fault: 401 no valid key, 403 not this role, 404, 409, 413 too large, 415, "
-    "422 a problem with the spec or the data, 429 too many unfinished jobs.",
+    "422 a problem with the spec or the data, 429 too many unfinished jobs or uploads.",
     "503": "The database is not available.",
 }
 

@@ -9,6 +9,7 @@ import anyio
 import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
+from longmix_service.api.bodies import Bodies
 from longmix_service.api.cache import RENEW_SECONDS, Cache
 from longmix_service.backend import Backend
 from longmix_service.documents import UNFINISHED, JobDocument
@@ -36,6 +37,7 @@ class Service:
         self.database = backend.database
         self.backend = backend
         self.cache = Cache(backend.database, backend.settings.model_cache_size)
+        self.bodies = Bodies(backend.settings)
         self.read_log = ReadLog(backend.database)
         self.is_stopping = False
         self._process_id = process_id
