@@ -4,6 +4,7 @@ python -m benchmarks.http_speed [--postgres ADMIN_URL] [fit predict upload growt
 """
 
 import argparse
+import csv
 import http.client
 import io
 import json
@@ -12,7 +13,9 @@ import statistics
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import get_context
 
 import pandas as pd
 import psutil
@@ -62,13 +65,18 @@ def csv_of(frame):
     return frame.to_csv(index=False).encode()
 
 
-def median_seconds(action, repeats):
+def timed(action, repeats):
+    """The seconds of each run but a first, which warms up."""
     times = []
     for _ in range(repeats + 1):
         started = time.perf_counter()
         action()
         times.append(time.perf_counter() - started)
-    return statistics.median(times[1:])
+    return times[1:]
+
+
+def median_seconds(action, repeats):
+    return statistics.median(timed(action, repeats))
 
 
 def small_fit(postgres):
@@ -124,15 +132,30 @@ def predictions(postgres):
                     )
 
 
+def read_csv_seconds(content):
+    return timed(lambda: pd.read_csv(io.BytesIO(content)), 7)
+
+
 def upload(postgres):
-    content = csv_of(cohort(MILLION_ROWS))
-    pandas = median_seconds(lambda: pd.read_csv(io.BytesIO(content)), 5)
+    frame = cohort(MILLION_ROWS)
+    files = {
+        "17 digits": csv_of(frame),
+        "rounded": csv_of(frame.round(3)),
+        "fixed decimals": frame.to_csv(index=False, float_format="%.4f").encode(),
+        "quoted and shuffled": frame.sample(frac=1).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode(),
+    }
     with service(postgres) as server:
         client = Client(server.url)
-        ours = median_seconds(lambda: client.upload(content), 5)
-    print(
-        f"upload, {len(content) >> 20} MiB: {ours:.2f} s; read_csv {pandas:.2f} s; ratio {ours / pandas:.1f}; target 2"
-    )
+        for name, content in files.items():
+            # In a new process, since its time varies by a third with what the allocator has seen before.
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                pandas = fresh.submit(read_csv_seconds, content).result()
+            ours = timed(lambda: client.upload(content), 7)  # noqa: B023
+            figures = (
+                f"{pick.__name__} {pick(ours):.2f} s / {pick(pandas):.2f} s = {pick(ours) / pick(pandas):.1f}"
+                for pick in (min, statistics.median)
+            )
+            print(f"upload over read_csv, {name}, {len(content) >> 20} MiB: {'; '.join(figures)}; target 2")
 
 
 def peak_megabytes(server, action):

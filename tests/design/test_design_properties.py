@@ -14,6 +14,7 @@ from longmix.errors import InputError
 from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
 from tests.design.tables_for_design import in_table_order, prepared
+from tests.tables import cells
 
 
 def messy_rows():
@@ -100,7 +101,7 @@ def test_a_design_is_refused_or_can_be_rebuilt(formula, spec):
     assert encoding == fit.encoding
     response_transformation(encoding)
 
-    stored = Table.from_parquet(source.select(encoding.columns).to_parquet())
+    stored = cells.stored(source.select(encoding.columns))
     np.testing.assert_equal(fields(measured_design(encoding, stored)), fields(design))
     own = source.take(source.column("id").matches([design.subjects[-1]]))
     np.testing.assert_allclose(measured_design(encoding, own).fixed, design.fixed[design.starts[-2] :], atol=1e-12)

@@ -1,10 +1,17 @@
 import gzip
 import hashlib
 import io
+import socket
+from contextlib import ExitStack
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from longmix_service.api.bodies import LARGEST_BODIES_HELD
+from longmix_service.store.datasets import PART_BYTES
 from tests.service.api import fit, ok, refused, study, upload
+from tests.service.live import eventually
 
 WIDE = "id,week_0,week_4\n007,4.1,3.6\n7,5.2,\n"
 
@@ -61,6 +68,28 @@ def test_a_bad_upload_is_refused_and_stores_nothing(client, request_, status):
 
 def test_a_body_of_unstated_length_is_limited_too(client):
     refused(client.post("/v1/datasets", content=(b"1\n" * 2**19 for _ in range(5))), 413, "too_large")
+
+
+def test_large_uploads_are_turned_away_while_others_fill_the_memory_for_them(client):
+    large = b"a,b\n" + b"1,2\n" * 2**19
+    head = b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4194304\r\nExpect: 100-continue\r\n\r\n"
+    with ExitStack() as stack:
+        for _ in range(LARGEST_BODIES_HELD):
+            unfinished = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
+            unfinished.sendall(head)
+            assert unfinished.recv(100).startswith(b"HTTP/1.1 100")
+        refused(client.post("/v1/datasets", content=large), 429, "too_many_uploads")
+        upload(client)
+    eventually(lambda: client.post("/v1/datasets", content=large).status_code == 201)
+
+
+def test_a_column_of_several_parts_comes_back_whole(client):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.arange(200_000) // 4, "y": random.normal(size=200_000).round(6)})
+    assert frame.y.nbytes > PART_BYTES
+    model = fit(client, upload(client, frame), {"formula": "y ~ 1 + (1 | id)"})["model_id"]
+    [intercept] = ok(client.get(f"/v1/models/{model}"))["fixed_effects"]
+    assert intercept["estimate"] == pytest.approx(frame.y.mean(), rel=1e-9)
 
 
 def test_derived_datasets_record_their_source_and_go_with_it(client):

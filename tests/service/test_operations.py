@@ -113,7 +113,7 @@ def test_a_cascade_leaves_no_copy_of_the_rows(server, client):
                 if mark in str([tuple(row) for row in connection.execute(table.select())])
             }
 
-    assert tables_with_copies() >= {"datasets", "dataset_contents", "model_pages", "diagnostics", "jobs"}
+    assert tables_with_copies() >= {"datasets", "dataset_columns", "model_pages", "diagnostics", "jobs"}
     refused(client.delete(dataset), 409, "dataset_in_use")
     ok(client.delete(f"{dataset}?cascade=true"), 204)
     assert tables_with_copies() == set()

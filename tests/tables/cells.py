@@ -2,6 +2,13 @@
 
 import numpy as np
 
+from longmix.tables.storage import column_bytes
+from longmix.tables.table import Table
+
+
+def stored(table):
+    return Table.from_stored({column.name: column_bytes(column) for column in table.columns}, table.n_rows)
+
 
 def labels(coded):
     codes, levels = coded

@@ -12,11 +12,12 @@ from longmix.errors import InputError
 from longmix.tables import grammar
 from longmix.tables.arrow_cells import ArrowText
 from longmix.tables.cells import TextCells
+from longmix.tables.storage import column_bytes
 from longmix.tables.table import UNKNOWN, Table, cell_text, natural_order
-from tests.tables.cells import contents, labels, meaning
+from tests.tables.cells import contents, labels, meaning, stored
 
 
-@pytest.fixture(params=["rows", "frame", "long frame", "parquet"])
+@pytest.fixture(params=["rows", "frame", "long frame", "stored"])
 def column_of(request):
     """Every test of a rule runs on Python text, on Arrow text and after storage."""
 
@@ -26,7 +27,7 @@ def column_of(request):
         repeats = 1 if request.param == "frame" else 101
         table = Table.from_frame(pd.DataFrame({name: pd.Series(values * repeats, dtype=object)}))
         table = table.take(np.arange(len(values)))
-        return (Table.from_parquet(table.to_parquet()) if request.param == "parquet" else table).column(name)
+        return (stored(table) if request.param == "stored" else table).column(name)
 
     return build
 
@@ -195,7 +196,7 @@ def test_frame_types():
         },
         index=pd.Index(["a", "b"], name="id"),
     )
-    table = Table.from_parquet(Table.from_frame(frame).to_parquet())
+    table = stored(Table.from_frame(frame))
     assert [meaning(column)[0] for column in table.columns] == ["a", 1, 0.1, 60, 1.5, "TRUE", "10", 1.5]
     assert [meaning(column)[1] for column in table.columns] == ["b"] + [None] * 7
     assert table.column("dose").declared_levels == ["20", "10"]
@@ -221,7 +222,7 @@ def test_a_slice_is_small_and_is_read_as_the_whole_was():
     frame = pd.DataFrame(
         {"id": [f"S{i}" for i in range(n)], "area": ["NA", "EU"] * (n // 2), "visit": ["1.10", "1.1"] * (n // 2)}
     )
-    page = Table.from_parquet(Table.from_frame(frame).to_parquet()).take([2]).to_arrow()
+    page = stored(Table.from_frame(frame)).take([2]).to_arrow()
     assert page.get_total_buffer_size() < 200
     assert [labels(column.categories()) for column in Table.from_arrow(page).columns] == [["S2"], ["NA"], ["1.10"]]
 
@@ -237,7 +238,7 @@ def test_concatenation(repeats):
 
 
 def test_an_unknown_column_gets_a_suggestion_even_if_few_were_loaded():
-    table = Table.from_parquet(Table.from_rows([{"bili": 1, "id": 2}]).to_parquet(), ["id", "billi"])
+    table = Table.from_stored({"id": column_bytes(Table.from_rows([{"id": 2}]).column("id"))}, 1, ["bili", "id"])
     assert (table.names, table.n_rows) == (("id",), 1)
     with pytest.raises(InputError, match="Did you mean 'bili'"):
         table.column("billi")

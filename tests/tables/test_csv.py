@@ -11,10 +11,9 @@ import pytest
 from longmix.errors import InputError
 from longmix.schemas.dataset import ReadOptions
 from longmix.tables.describe import describe
-from longmix.tables.formats import compact
+from longmix.tables.formats import compact, delimited
 from longmix.tables.read import read_table
-from longmix.tables.table import Table
-from tests.tables.cells import contents, labels, meaning
+from tests.tables.cells import contents, labels, meaning, stored
 
 CLEAN = "id,arm,t,y\n007,Drug é,0,1234.5\n007,Drug é,0.5,\n7,Placebo,0,-2\n7,Placebo,1.5,\n"
 BODY = CLEAN.partition("\n")[2]
@@ -197,13 +196,33 @@ def test_a_large_file_reads_as_a_small_one_would(style, monkeypatch):
         }
     )
     text = frame.to_csv(index=False, **style)
-    large = Table.from_parquet(read(text).to_parquet())
+    large = stored(read(text))
     monkeypatch.setattr(compact, "SAMPLED_ROWS", n)
     small = read(text)
     assert contents(large) == contents(small)
     assert describe(large) == describe(small)
     assert labels(large.column("person").identifiers()) == frame["person"].tolist()
     np.testing.assert_allclose(large.column("y").numbers(), frame["y"], atol=5e-4 if "float_format" in style else 0)
+
+
+@pytest.mark.parametrize("late", ["<0.8", "lost", "1.10", "007", "3.0", "NA", " 2.5", "1,5"])
+def test_a_cell_far_down_a_large_file_counts_as_it_would_in_a_small_one(late, monkeypatch):
+    values = [*map(str, np.random.default_rng(0).normal(size=30_000).tolist()), late, "2.25"]
+    values[5] = "3"
+    text = "id,y,arm\n" + "".join(f'S{i // 8},"{y}",{"abc"[i // 12_000]}\n' for i, y in enumerate(values))
+    monkeypatch.setattr(delimited, "BLOCK_BYTES_RANGE", (2**16, 2**16))
+    large = stored(read(text))
+    monkeypatch.setattr(compact, "SAMPLED_ROWS", len(values))
+    small = read(text)
+    assert describe(large) == describe(small)
+    assert labels(large.column("arm").categories()) == labels(small.column("arm").categories())
+    assert late == "NA" or large.column("y").text(30_000) == small.column("y").text(30_000)
+
+
+def test_an_uneven_row_far_down_a_large_file_is_refused(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES_RANGE", (2**12, 2**12))
+    with pytest.raises(InputError, match="Line 30002 has 3 cells"):
+        read("id,y\n" + "a,1\n" * 30_000 + "a,1,2\na,1\n")
 
 
 def test_the_description_counts_what_was_understood():

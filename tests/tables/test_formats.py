@@ -22,7 +22,7 @@ from longmix.tables.formats.source import Source
 from longmix.tables.limits import DEFAULT_MAX_BYTES
 from longmix.tables.read import read_table
 from longmix.tables.table import Table
-from tests.tables.cells import contents, meaning
+from tests.tables.cells import contents, meaning, stored
 
 # The same table as tests/tables/files/study.R makes.
 ROWS = np.arange(24)
@@ -139,7 +139,7 @@ def test_damage_gives_a_table_or_a_refusal_and_nothing_else(name, tmp_path):
         except InputError:
             n_refused += 1
         else:
-            assert describe(Table.from_parquet(table.to_parquet())) == describe(table)
+            assert describe(stored(table)) == describe(table)
     assert n_refused
 
 

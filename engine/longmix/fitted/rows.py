@@ -48,17 +48,16 @@ class Page:
     def to_bytes(self, rows: Integers) -> bytes:
         import pyarrow as pa
 
-        arrow = self.table.take(rows).to_arrow().append_column("row", pa.array(self.row_numbers[rows], pa.int64()))
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, arrow.schema) as writer:
-            writer.write_table(arrow)
-        return bytes(sink.getvalue())
+        from longmix.tables.storage import stream_bytes
+
+        numbers = pa.array(self.row_numbers[rows], pa.int64())
+        return stream_bytes(self.table.take(rows).to_arrow().append_column("row", numbers))
 
     @staticmethod
     def from_bytes(encoding: Encoding, content: bytes) -> "Page":
-        import pyarrow as pa
+        from longmix.tables.storage import stream_table
 
-        arrow = pa.ipc.open_stream(content).read_all()
+        arrow = stream_table(content)
         # By position, as one of the user's columns may have the same name.
         last = arrow.num_columns - 1
         return Page(encoding, Table.from_arrow(arrow.remove_column(last)), arrow.column(last).to_numpy())

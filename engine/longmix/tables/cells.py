@@ -127,7 +127,8 @@ class NumberCells(Cells):
     def to_arrow(self) -> "pa.Array":
         import pyarrow as pa
 
-        return pa.array(self.values, from_pandas=True)
+        missing = np.isnan(self.values)
+        return pa.array(self.values, mask=missing if missing.any() else None)
 
 
 class DateCells(NumberCells):

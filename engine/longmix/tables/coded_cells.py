@@ -52,8 +52,8 @@ class CodedCells(Cells):
     def to_dictionary(self) -> "pa.DictionaryArray":
         import pyarrow as pa
 
-        empty = self._codes == EMPTY
-        indices = pa.array(self._codes.astype(np.int32), mask=empty if empty.any() else None)
+        codes = self._codes.astype(np.min_scalar_type(-len(self._distinct) - 1))
+        indices = pa.array(codes, mask=codes == EMPTY if codes.min(initial=0) == EMPTY else None)
         return pa.DictionaryArray.from_arrays(indices, self._distinct.to_arrow(), safe=False)
 
     def to_arrow(self) -> "pa.Array":

@@ -1,8 +1,9 @@
-"""Columns as Arrow and Parquet. A field's metadata holds the label, the declared levels and the conventions."""
+"""Columns as Arrow. A field's metadata holds the label, the declared levels and the conventions."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from io import BytesIO
 
 import pyarrow as pa
 
@@ -13,16 +14,20 @@ from longmix.tables.column import Column
 from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
 
 METADATA_KEY = b"longmix"
-LARGEST_DICTIONARY_BYTES = 2**26
-"""Parquet gives up on a dictionary that outgrows this, and its default holds too few subject ids."""
-WRITE_BATCH_ROWS = 2**14
 
 
-def arrow_table(columns: Sequence[Column], keep_coded: bool = False) -> pa.Table:
-    stored = [column.cells for column in columns]
-    arrays = [
-        cells.to_dictionary() if keep_coded and isinstance(cells, CodedCells) else cells.to_arrow() for cells in stored
-    ]
+def _plain(column: Column) -> pa.Array:
+    return column.cells.to_arrow()
+
+
+def _coded_if_repeated(column: Column) -> pa.Array:
+    if isinstance(column.cells, NumberCells) or not (column.kind == "text" or isinstance(column.cells, CodedCells)):
+        return _plain(column)
+    return CodedCells(*column.groups).to_dictionary()
+
+
+def arrow_table(columns: Sequence[Column], array_of: Callable[[Column], pa.Array] = _plain) -> pa.Table:
+    arrays = list(map(array_of, columns))
     fields = [
         pa.field(column.name, array.type, metadata=_metadata(column))
         for column, array in zip(columns, arrays, strict=True)
@@ -50,33 +55,25 @@ def column_of_field(name: str, field: pa.Field, array: pa.ChunkedArray) -> Colum
     return Column(name, cells_of_arrow(name, array), notes.get("label"), notes.get("levels"), conventions)
 
 
-def parquet_bytes(columns: Sequence[Column]) -> bytes:
-    import pyarrow.parquet as pq
+def stream_bytes(table: pa.Table, compression: str | None = None) -> bytes:
+    """In Arrow's IPC stream format."""
+    sink, options = BytesIO(), pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
-    table = arrow_table(columns, keep_coded=True)
-    coded = [column.name for column in columns if column.kind == "text" or isinstance(column.cells, CodedCells)]
+
+def stream_table(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+def column_bytes(column: Column) -> bytes:
+    """A column stored by itself, so that a fit can read only those that it uses."""
+    table = arrow_table([column], _coded_if_repeated)
     # The digits of measured floats do not compress.
-    codecs = {field.name: "none" if field.type == pa.float64() else "lz4" for field in table.schema}
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        table,
-        sink,
-        max(table.num_rows, 1),
-        compression=codecs,
-        use_dictionary=coded,
-        write_statistics=False,
-        dictionary_pagesize_limit=LARGEST_DICTIONARY_BYTES,
-        write_batch_size=WRITE_BATCH_ROWS,
-    )
-    return bytes(sink.getvalue().to_pybytes())
+    return stream_bytes(table, None if table.field(0).type == pa.float64() else "lz4")
 
 
-def parquet_table(content: bytes, columns: Sequence[str] | None) -> tuple[pa.Table, list[str], int]:
-    """The wanted columns that exist, the names of all columns, and the number of rows."""
-    import pyarrow.parquet as pq
-
-    file = pq.ParquetFile(pa.BufferReader(content))
-    names = file.schema_arrow.names
-    wanted = None if columns is None else set(columns)
-    kept = [name for name in names if wanted is None or name in wanted]
-    return file.read(kept, use_threads=False).select(kept), names, file.metadata.num_rows
+def column_of_bytes(content: bytes) -> Column:
+    table = stream_table(content)
+    return column_of_field(table.field(0).name, table.field(0), table.column(0))

@@ -75,12 +75,11 @@ class Table:
         return cls(schema.names, table.num_rows, lambda name: column_of_field(name, schema.field(name), table[name]))
 
     @classmethod
-    def from_parquet(cls, content: bytes, columns: Sequence[str] | None = None) -> "Table":
-        """Read what `to_parquet` wrote. Of `columns`, those that the table lacks are refused only when used."""
-        from longmix.tables.storage import parquet_table
+    def from_stored(cls, columns: Mapping[str, bytes], n_rows: int, source_names: Sequence[str] = ()) -> "Table":
+        """From what `column_bytes` wrote. `source_names` include those not read, to suggest for a misspelt one."""
+        from longmix.tables.storage import column_of_bytes
 
-        stored, names, n_rows = parquet_table(content, columns)
-        return cls(stored.column_names, n_rows, cls.from_arrow(stored).column, None, names)
+        return cls(columns, n_rows, lambda name: column_of_bytes(columns[name]), None, source_names)
 
     @classmethod
     def concatenate(cls, tables: Sequence["Table"]) -> "Table":
@@ -143,11 +142,6 @@ class Table:
         from longmix.tables.storage import arrow_table
 
         return arrow_table(self.columns)
-
-    def to_parquet(self) -> bytes:
-        from longmix.tables.storage import parquet_bytes
-
-        return parquet_bytes(self.columns)
 
 
 def _stacked(tables: Sequence[Table], name: str) -> Column:

@@ -14,19 +14,16 @@ SEND_SECONDS = 120
 
 @dataclass(frozen=True)
 class Parcel:
-    """Arrives with its chunks joined into one."""
-
     chunks: Sequence[bytes]
 
-    @property
-    def content(self) -> bytes:
+    def read(self) -> bytes:
         return b"".join(self.chunks)
 
     def __reduce__(self) -> tuple[Any, ...]:
         ours, theirs = socket.socketpair()
         Thread(target=self._send, args=(ours,), daemon=True).start()
         # As a Connection, the far end is closed here once it has been handed over.
-        return _receive, (Connection(theirs.detach()), sum(map(len, self.chunks)))
+        return _Delivery, (Connection(theirs.detach()), sum(map(len, self.chunks)))
 
     def _send(self, channel: socket.socket) -> None:
         with channel, suppress(OSError):
@@ -35,9 +32,16 @@ class Parcel:
                 channel.sendall(chunk)
 
 
-def _receive(channel: Connection, size: int) -> Parcel:
-    with channel, open(channel.fileno(), "rb", closefd=False) as stream:
-        content = stream.read(size)
-    if len(content) < size:
-        raise EOFError("the file was cut short on its way to the child process")
-    return Parcel([content])
+@dataclass(frozen=True)
+class _Delivery:
+    """A parcel in the child. It holds none of the file, since an idle child still remembers its last task."""
+
+    channel: Connection
+    size: int
+
+    def read(self) -> bytes:
+        with self.channel, open(self.channel.fileno(), "rb", closefd=False) as stream:
+            content = stream.read(self.size)
+        if len(content) < self.size:
+            raise EOFError("the file was cut short on its way to the child process")
+        return content

@@ -1,7 +1,5 @@
 """Uploading, deriving, reading and deleting datasets."""
 
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Annotated
 
@@ -136,10 +134,9 @@ def _store_upload(
     options: ReadOptions,
     max_bytes: int,
 ) -> DatasetDocument:
-    with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(hashlib.sha256, file.content)
-        table = read_table(file.content, name, media_type, options, max_bytes)
-    return datasets.store(database, creation, datasets.pack(table, name or "upload", digest.result().hexdigest()))
+    content = file.read()
+    table = read_table(content, name, media_type, options, max_bytes)
+    return datasets.store(database, creation, datasets.pack(table, name or "upload", content))
 
 
 def _store_reshaped(

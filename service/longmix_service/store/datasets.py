@@ -1,20 +1,32 @@
-"""Datasets: a document, and the table as Parquet."""
+"""Datasets: a document, and the table column by column, so that a fit reads only the columns that it uses."""
 
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from longmix.schemas.dataset import ColumnSummary
 from longmix.tables.describe import describe
+from longmix.tables.storage import column_bytes
 from longmix.tables.table import Table
 from longmix_service.documents import DatasetDocument, DatasetList, Source
+from longmix_service.problems import not_found
 from longmix_service.store.database import Database
 from longmix_service.store.resources import Creation, create, newest_first, one, owned
-from longmix_service.store.tables import dataset_contents, datasets, now
+from longmix_service.store.tables import dataset_columns, datasets, now
 
 PREFIX = "dataset"
+# PostgreSQL stores values of this size in half the time of much larger ones, which it copies several times.
+PART_BYTES = 2**20
+_PARTS = (
+    sa.select(dataset_columns.c.position, dataset_columns.c.content)
+    .where(dataset_columns.c.dataset_id == sa.bindparam("id"))
+    .where(dataset_columns.c.position.in_(sa.bindparam("positions", expanding=True)))
+    .order_by(dataset_columns.c.position, dataset_columns.c.part)
+)
 
 
 @dataclass(frozen=True)
@@ -23,36 +35,47 @@ class PackedDataset:
 
     name: str
     n_rows: int
-    sha256: str
+    file: bytes
+    """What its hash is taken of."""
     columns: list[ColumnSummary]
-    parquet: bytes
+    contents: list[bytes]
     source: Source | None
 
 
-def pack(table: Table, name: str, sha256: str | None = None, source: Source | None = None) -> PackedDataset:
-    columns, parquet = describe(table), table.to_parquet()
-    return PackedDataset(name, table.n_rows, sha256 or hashlib.sha256(parquet).hexdigest(), columns, parquet, source)
+def pack(table: Table, name: str, file: bytes | None = None, source: Source | None = None) -> PackedDataset:
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        stored, columns = pool.map(column_bytes, table.columns), describe(table)
+        contents = list(stored)
+    return PackedDataset(name, table.n_rows, file or b"".join(contents), columns, contents, source)
 
 
 def insert(connection: sa.Connection, project: str, dataset_id: str, packed: PackedDataset, *, inline: bool) -> None:
     source = packed.source
-    shared = {
-        "id": dataset_id,
-        "name": packed.name,
-        "created_at": now(),
-        "n_rows": packed.n_rows,
-        "sha256": packed.sha256,
-    }
-    dataset = DatasetDocument.model_validate({**shared, "columns": packed.columns, "source": source})
     parents = {
         "source_id": source.dataset_id if source else None,
         "joined_id": source.join.dataset_id if source and source.join else None,
     }
     for parent_id in filter(None, parents.values()):
         hold(connection, project, parent_id)
+    parts = [
+        {"dataset_id": dataset_id, "position": position, "part": part, "content": content[start : start + PART_BYTES]}
+        for position, content in enumerate(memoryview(content) for content in packed.contents)
+        for part, start in enumerate(range(0, len(content), PART_BYTES))
+    ]
+    # Writing leaves a core idle, as reading the file did not. So the hash is taken now, and its row written last.
+    with ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(hashlib.sha256, packed.file)
+        connection.execute(dataset_columns.insert(), parts)
+    shared = {
+        "id": dataset_id,
+        "name": packed.name,
+        "created_at": now(),
+        "n_rows": packed.n_rows,
+        "sha256": digest.result().hexdigest(),
+    }
+    dataset = DatasetDocument.model_validate({**shared, "columns": packed.columns, "source": source})
     row = {**shared, **parents, "project": project, "inline": inline, "document": dataset.model_dump_json()}
     connection.execute(datasets.insert(), row)
-    connection.execute(dataset_contents.insert(), {"dataset_id": dataset_id, "parquet": packed.parquet})
 
 
 def store(database: Database, creation: Creation, packed: PackedDataset) -> DatasetDocument:
@@ -80,13 +103,17 @@ def load(
     database: Database, project: str, dataset_id: str, choose: Callable[[list[str]], list[str]] = list
 ) -> tuple[DatasetDocument, Table]:
     """`choose` picks the columns to read from the names of all."""
-    query = sa.select(datasets.c.document, dataset_contents.c.parquet).where(
-        owned(datasets, project, dataset_id), dataset_contents.c.dataset_id == datasets.c.id
-    )
+    dataset = document(database, project, dataset_id)
+    names = [column.name for column in dataset.columns]
+    chosen = set(choose(names))
+    parts: dict[int, list[bytes]] = {position: [] for position, name in enumerate(names) if name in chosen}
     with database.read() as connection:
-        row = one(connection, query, "dataset")
-    dataset = DatasetDocument.model_validate_json(row.document)
-    return dataset, Table.from_parquet(row.parquet, choose([column.name for column in dataset.columns]))
+        for position, content in connection.execute(_PARTS, {"id": dataset_id, "positions": list(parts)}):
+            parts[position].append(content)
+    if not all(parts.values()):
+        raise not_found("dataset")  # It was deleted between the two queries.
+    contents = {names[position]: b"".join(own) for position, own in parts.items()}
+    return dataset, Table.from_stored(contents, dataset.n_rows, names)
 
 
 def page(database: Database, project: str, limit: int | None, offset: int) -> DatasetList:

@@ -80,11 +80,15 @@ datasets = _resource(
     _required("document", Text),
 )
 
-dataset_contents = sa.Table(
-    "dataset_contents",
+# A column's Arrow stream is its parts joined in order.
+dataset_columns = sa.Table(
+    "dataset_columns",
     metadata,
-    _reference("dataset_id", "datasets", primary_key=True),
-    _required("parquet", sa.LargeBinary),
+    sa.Column("dataset_id", Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True),
+    _required("content", sa.LargeBinary),
+    sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], ondelete="CASCADE", deferrable=True, initially="DEFERRED"),
 )
 
 jobs = _resource(

@@ -1,6 +1,6 @@
 """Run a native reader in a process of its own, since a damaged file can crash it or exhaust its memory.
 
-The file goes in on standard input. Out comes a Parquet table, or a refusal as JSON.
+The file goes in on standard input. Out comes an Arrow table, or a refusal as JSON.
 """
 
 import json
@@ -16,6 +16,7 @@ from longmix.tables.column import Column
 from longmix.tables.faults import corrupt, refusing_damage
 from longmix.tables.formats.source import Source
 from longmix.tables.limits import too_large
+from longmix.tables.storage import stream_bytes, stream_table
 from longmix.tables.table import Table
 from longmix.tables.tidy import tidied
 
@@ -52,7 +53,7 @@ def read_isolated(format_name: str, source: Source) -> Table:
     except subprocess.TimeoutExpired:
         raise corrupt(f"it could not be read in {DEADLINE_SECONDS} seconds") from None
     if child.returncode == 0:
-        return Table.from_parquet(child.stdout)
+        return Table.from_arrow(stream_table(child.stdout))
     if child.returncode == REFUSED:
         raise InputError(*json.loads(child.stdout))
     if b"memory allocation" in child.stderr or b"MemoryError" in child.stderr:
@@ -84,7 +85,7 @@ def _main() -> int:
     source = Source(sys.stdin.buffer.read(), ReadOptions.model_validate_json(options), int(max_bytes))
     _limit_resources(BASE_MEMORY_BYTES + min(MEMORY_PER_FILE_BYTE * len(source.content), 10 * source.max_bytes))
     try:
-        sys.stdout.buffer.write(read_directly(format_name, source).to_parquet())
+        sys.stdout.buffer.write(stream_bytes(read_directly(format_name, source).to_arrow()))
     except InputError as error:
         json.dump([error.code, error.detail], sys.stdout)
         return REFUSED
