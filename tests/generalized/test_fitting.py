@@ -64,12 +64,17 @@ def test_counts_without_overdispersion_give_the_poisson_fit():
     assert ours.model_dump() == pytest.approx(theirs.model_dump(), rel=1e-4)
 
 
+@pytest.mark.parametrize("size", [1e7, 1e9, 1e11])
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
-def test_counts_in_the_billions_converge(family):
+def test_counts_in_the_billions_converge(family, size):
     frame, generator = study("gamma"), np.random.default_rng(0)
-    frame["y"] = generator.poisson(1e9 * (np.exp(frame.eta) if family == "poisson" else frame.y))
+    frame["y"] = generator.poisson(size * (np.exp(frame.eta) if family == "poisson" else frame.y))
     model = longmix.fit(frame, spec(family))
     assert model.summary().converged
+    if family == "negative_binomial":
+        # Beside such counts, Poisson noise is nothing, and what is left is the gamma distribution.
+        gamma = longmix.fit(frame, spec("gamma"))
+        np.testing.assert_allclose(table(model), table(gamma), rtol=1e-4)
     assert table(model)[1, 0] == pytest.approx(0.25, abs=0.1)
 
 
