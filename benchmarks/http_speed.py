@@ -13,6 +13,7 @@ import statistics
 import tempfile
 import threading
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import get_context
@@ -28,6 +29,7 @@ from tests.service.postgres import fresh_database
 SPEC = {"formula": GROWTH, "time": "t"}
 MILLION_ROWS = 125_000
 REQUESTS = 2_000
+ROUNDS = 5
 HEADERS = {"Content-Type": "application/json", "Prefer": "wait=600"}
 
 
@@ -101,13 +103,17 @@ def one_subject_requests(frame):
     rows = frame.drop_duplicates("id")[["id", "arm", "age", "sex"]].to_dict("records")
     draw = random.Random()
 
-    def requests(chosen, count):
-        return [json.dumps({"rows": [draw.choice(chosen) | {"t": draw.random()}]}).encode() for _ in range(count)]
+    def requests(chosen, count, ask=lambda row: {"rows": [row]}):
+        return [json.dumps(ask(draw.choice(chosen) | {"t": draw.random()})).encode() for _ in range(count)]
+
+    def with_history(row):
+        return {"rows": [row], "history": [row | {"t": t, "y": draw.gauss(13, 2)} for t in range(4)]}
 
     return {
         "the same 100 requests": requests(rows, 100) * (REQUESTS // 100),
-        "100 subjects, new times": requests(rows[:100], REQUESTS),
         "any subject, new times": requests(rows, REQUESTS),
+        "the same, short form": requests(rows, REQUESTS, lambda row: {"subjects": [row["id"]], "times": [row["t"]]}),
+        "with a new history of four rows": requests(rows, REQUESTS, with_history),
     }
 
 
@@ -123,12 +129,17 @@ def predictions(postgres):
             path = f"/v1/models/{client.fit(client.upload(csv_of(frame)))['model_id']}/predictions"
             request_rate(client.send, "POST", path, one_subject_requests(frame)["any subject, new times"])
             for library, send in (("http.client", client.send), ("httpx", by_httpx)):
-                for name, bodies in one_subject_requests(frame).items():
-                    trivial = request_rate(send, "GET", "/health/live", [None] * REQUESTS)
-                    rate = request_rate(send, "POST", path, bodies)
+                rates = defaultdict(list)
+                for _ in range(ROUNDS):
+                    for name, bodies in one_subject_requests(frame).items():
+                        trivial = request_rate(send, "GET", "/health/live", [None] * REQUESTS)
+                        rate = request_rate(send, "POST", path, bodies)
+                        rates[name].append((rate, trivial, rate / trivial))
+                for name, rounds in rates.items():
+                    rate, trivial, ratio = map(statistics.median, zip(*rounds, strict=True))
                     print(
                         f"prediction, {n_subjects} subjects, {library}, {name}: {rate:.0f}/s; "
-                        f"trivial route {trivial:.0f}/s; ratio {rate / trivial:.2f}; target 0.5"
+                        f"trivial route {trivial:.0f}/s; ratio {ratio:.2f}; target 0.5"
                     )
 
 

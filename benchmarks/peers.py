@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timing import best_time
+from benchmarks.timing import settled_time
 
 Fit = Callable[[], float]
 """Fits the model and returns its log-likelihood."""
@@ -62,7 +62,7 @@ def time_peer(name: str, table: pd.DataFrame, formula: str, rscript: str | None)
     """Seconds and log-likelihood; None for an R package when there is no R."""
     if name in PYTHON_PEERS:
         with warnings.catch_warnings(action="ignore"):
-            return best_time(PYTHON_PEERS[name](table, formula))
+            return settled_time(PYTHON_PEERS[name](table, formula))
     if rscript is None:
         return None
     with tempfile.TemporaryDirectory() as folder:

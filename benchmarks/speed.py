@@ -9,7 +9,7 @@ import pandas as pd
 
 import longmix
 from benchmarks.peers import time_peer
-from benchmarks.timing import best_time, duration
+from benchmarks.timing import duration, settled_time
 from benchmarks.workloads import WORKLOADS, Workload
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for workload in (WORKLOADS[name] for name in arguments.workloads):
         table = workload.table()
-        seconds, log_likelihood = best_time(partial(fit, workload, table))
+        seconds, log_likelihood = settled_time(partial(fit, workload, table))
         names = [] if arguments.alone else workload.peers
         timed = {name: time_peer(name, table, workload.spec["formula"], arguments.rscript) for name in names}
         peers = sorted((result, name) for name, result in timed.items() if result)
