@@ -5,7 +5,8 @@ standard normal errors. A variance is then a sum of squares over the first axis,
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,8 +20,7 @@ PERFECT_CORRELATION = 1 - 1e-12
 SIDES = np.array([0, -1, 1])
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """Estimates with interval ends of the same shape; NaN where there is no interval."""
 
     estimate: Floats
@@ -28,7 +28,7 @@ class Limits:
     upper: Floats
 
     def named(self, names: list[str]) -> list[ResidualParameter]:
-        columns = (defined_list(values.ravel()) for values in (self.estimate, self.lower, self.upper))
+        columns = (defined_list(values.ravel()) for values in self)
         return [
             ResidualParameter(name=name, estimate=estimate, lower=lower, upper=upper)
             for name, estimate, lower, upper in zip(names, *columns, strict=True)
@@ -38,10 +38,15 @@ class Limits:
         return Limits(self.estimate[index], self.lower[index], self.upper[index])
 
 
+@lru_cache(8)
+def _scores(level: float) -> Floats:
+    return np.asarray(ndtri(0.5 + level / 2) * SIDES)
+
+
 def _either_side(deviations: Floats, level: float) -> Floats:
     """(3, ...) what to add to an estimate for itself and for the ends of its interval."""
-    std_error = np.sqrt((deviations * deviations).sum(axis=0))
-    offsets: Floats = np.multiply.outer(ndtri(0.5 + level / 2) * SIDES, np.where(std_error > 0, std_error, np.nan))
+    std_error = np.sqrt(np.add.reduce(deviations * deviations))
+    offsets: Floats = np.multiply.outer(_scores(level), np.where(std_error > 0, std_error, np.nan))
     offsets[0] = 0
     return offsets
 
@@ -64,8 +69,8 @@ def covariance_limits(covariance: Floats, deviations: Floats, level: float) -> t
         log_sd = deviations.diagonal(axis1=1, axis2=2) / (2 * variance)
         change = deviations / scale - correlation * (log_sd[:, :, None] + log_sd[:, None, :])
         fisher = np.where(abs(correlation) < PERFECT_CORRELATION, change / (1 - correlation**2), np.nan)
-        _, *correlations = np.tanh(np.arctanh(correlation) + _either_side(fisher, level))
+        _, low, high = np.tanh(np.arctanh(correlation) + _either_side(fisher, level))
         _, *ends = np.where(
             np.eye(len(variance), dtype=bool), variance * np.exp(entries / variance), covariance + entries
         )
-    return Limits(covariance, *ends), Limits(correlation, *correlations)
+    return Limits(covariance, *ends), Limits(correlation, low, high)

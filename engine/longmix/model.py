@@ -5,6 +5,7 @@ The less common ones are imported when asked, to keep start-up short.
 """
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from longmix.arguments import Data, as_request, as_spec, as_table
@@ -51,7 +52,10 @@ class Model:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
-        self._evidence = EvidenceFinder(fitted)
+
+    @cached_property
+    def _evidence(self) -> EvidenceFinder:
+        return EvidenceFinder(self.fitted)
 
     def __str__(self) -> str:
         return summary_text(self.summary())

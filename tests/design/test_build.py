@@ -3,6 +3,7 @@ import pytest
 from longmix.design.build import extrapolated_columns, grid_matrix, measured_design, new_design
 from longmix.design.grouping import named_subjects
 from longmix.design.learn import declared_encoding
+from longmix.design.new_rows import NewFrame
 from longmix.schemas.spec import Spec
 from longmix.tables.table import Table
 from tests.design.tables_for_design import in_table_order, prepared, refusal, table
@@ -107,7 +108,7 @@ def test_new_dates_count_from_the_subjects_own_origin():
 
 def test_extrapolation_is_flagged_by_column():
     rows = table(t=[0, 3, 2], x=[9, 0.5, 10])
-    assert extrapolated_columns(encoded("t + log(x) + (1 | id)"), rows) == [[], ["t", "x"], ["x"]]
+    assert extrapolated_columns(NewFrame(encoded("t + log(x) + (1 | id)"), rows)) == [[], ["t", "x"], ["x"]]
 
 
 def test_groups_of_new_rows():

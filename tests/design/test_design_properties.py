@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from longmix.design.build import extrapolated_columns, measured_design, new_design
 from longmix.design.encoding import Encoding
 from longmix.design.learn import declared_encoding
+from longmix.design.new_rows import NewFrame
 from longmix.design.response import response_transformation
 from longmix.errors import InputError
 from longmix.schemas.spec import Spec
@@ -109,7 +110,7 @@ def test_a_design_is_refused_or_can_be_rebuilt(formula, spec):
     request = Table.from_rows([ROWS[row] for row in design.rows])
     predicted = new_design(encoding, request, source)
     np.testing.assert_allclose(in_table_order(predicted, predicted.fixed), design.fixed, atol=1e-12)
-    assert not any(extrapolated_columns(encoding, request, source))
+    assert not any(extrapolated_columns(NewFrame(encoding, request, lambda: source)))
 
     shuffled = prepared(TABLE.take(SHUFFLED), formula, **spec).design
     np.testing.assert_array_equal(np.sort(SHUFFLED[shuffled.rows]), np.sort(design.rows))

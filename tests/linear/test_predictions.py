@@ -202,3 +202,22 @@ def test_the_short_form_reads_a_level_named_na_and_lags_from_measured_rows():
 def test_effects_cannot_be_given_to_a_model_without_any():
     with pytest.raises(InputError, match="no random effects"):
         longmix.fit(STUDY, "marker ~ years").predict(rows=[ROW], random_effects={"Intercept": 1})
+
+
+@pytest.mark.parametrize("formula", ["marker ~ years * arm + (years | id)", "marker ~ within(exposure) + (1 | id)"])
+def test_a_page_conditioned_whole_gives_each_subject_their_own_prediction(formula):
+    study = longmix.example_study(900)
+    study.loc[study.index % 7 == 0, "marker"] = None
+    study.loc[study.id == "S005", "marker"] = None
+    model = longmix.fit(study.sample(frac=1, random_state=0), formula, time="years")
+    saved = model.save()
+    loaded = longmix.Model.load(saved.state, saved.pages.__getitem__)
+    assert len(saved.pages) > 1 and loaded.fitted.state.conditions_in_bulk()
+    for subject in [*study.id.unique()[:12], "stranger"]:
+        rows = [{"id": subject, "years": 1.5, "arm": "treated", "exposure": 2.0}]
+        ours, expected = loaded.predict(rows=rows), model.predict(rows=rows)
+        assert ours.warnings == expected.warnings
+        [own], [alone] = ours.predictions, expected.predictions
+        assert own.conditioned_on == alone.conditioned_on
+        assert dict(own.latent) == pytest.approx(dict(alone.latent), rel=1e-12)
+        assert dict(own.observed) == pytest.approx(dict(alone.observed), rel=1e-12)

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from longmix.errors import InputError
 from longmix.tables import grammar
 from longmix.tables.arrow_cells import ArrowText
-from longmix.tables.cells import TextCells
+from longmix.tables.cells import TextCells, cells_of_values
+from longmix.tables.column import Column
+from longmix.tables.request_column import RequestColumn
 from longmix.tables.storage import column_bytes
 from longmix.tables.table import UNKNOWN, Table, cell_text, natural_order
 from tests.tables.cells import contents, labels, meaning, stored
@@ -251,3 +253,19 @@ def test_a_few_rows_need_neither_pandas_nor_arrow():
         "assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path!r}; {program}"], check=True)
+
+
+REQUEST_CELLS = st.sampled_from(["a", " a", "b", "NA", "", "1", "1.0", 1, 1.0, 0.5, 2**60, True, None, np.nan, np.inf])
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.lists(REQUEST_CELLS, min_size=1, max_size=3))
+def test_a_requests_values_skip_their_cells_only_where_that_changes_nothing(values):
+    def readings(column):
+        try:
+            numbers = repr(column.numbers().tolist())
+        except InputError as error:
+            numbers = error.detail
+        return numbers, column.codes_in(["b", "a", "1", "NA"]).tolist(), labels(column.identifiers())
+
+    assert readings(RequestColumn("x", values)) == readings(Column("x", cells_of_values(values)))

@@ -61,7 +61,7 @@ def _own_rows(study: Study, request: PlotRequest) -> tuple[str, Columns]:
     else:
         design = study.columns.design
         name = design.subjects[design.owner[np.isnan(study.columns.values(study.time)).argmin()]]
-    table = study.evidence.find([name], request.history).table
+    table = study.evidence.find([name], request.history).rows()
     page = None if table is None else Page(encoding, table, table.row_numbers)
     if page is None or not len(rows := page.rows_of([name])):
         raise InputError("unknown_subject", f"The model has no rows of '{name}'. Check the id, or give `history`.")

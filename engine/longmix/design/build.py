@@ -43,8 +43,11 @@ def new_design(encoding: Encoding, table: Table, context: Table | None = None, f
 
     `context` holds the subjects' measured rows. With `fixed` false, only what Z and R need is read.
     """
-    frame = NewFrame(encoding, table, context)
-    evaluator = NewEvaluator(frame)
+    return frame_design(NewFrame(encoding, table, lambda: context), fixed)
+
+
+def frame_design(frame: NewFrame, fixed: bool = True) -> Design:
+    encoding, evaluator = frame.encoding, NewEvaluator(frame)
     rows = arrange(frame.subjects, None, sort_key(frame, encoding.visits))
     design = NewAssembly(encoding, evaluator, rows).design(with_mean=fixed)
     notices = (*evaluator.notices.values(), *frame.origin_notices())
@@ -54,18 +57,18 @@ def new_design(encoding: Encoding, table: Table, context: Table | None = None, f
 def grid_matrix(encoding: Encoding, grid: Table) -> tuple[Floats, Floats | None]:
     """X and the offset in the grid's own row order. The grid has a column for each of `encoding.grid_inputs`."""
     rows = arrange(Labels(np.zeros(grid.n_rows, np.intp), [ANONYMOUS]), None, None)
-    assembly = NewAssembly(encoding, NewEvaluator(NewFrame(encoding, grid, None)), rows)
+    assembly = NewAssembly(encoding, NewEvaluator(NewFrame(encoding, grid)), rows)
     values = assembly.values((*encoding.formula.fixed.variables, *encoding.formula.fixed.offsets))
     return encoding.plans.fixed.fill(values, grid.n_rows), assembly.offset(values)
 
 
-def extrapolated_columns(encoding: Encoding, table: Table, context: Table | None = None) -> list[list[str]]:
+def extrapolated_columns(frame: NewFrame) -> list[list[str]]:
     """For each row in the table's order, the columns whose value lies outside the range of the fitted data."""
-    frame = NewFrame(encoding, table, context)
-    outside: list[list[str]] = [[] for _ in range(table.n_rows)]
-    for name, covariate in encoding.covariates.items():
-        if covariate.minimum is not None and covariate.maximum is not None and name in table:
-            values = frame.numbers(name)
-            for row in ((values < covariate.minimum) | (values > covariate.maximum)).nonzero()[0].tolist():
-                outside[row].append(name)
+    outside: list[list[str]] = [[] for _ in range(frame.n_rows)]
+    for name, covariate in frame.encoding.covariates.items():
+        least, most = covariate.minimum, covariate.maximum
+        if least is not None and most is not None and name in frame.table:
+            for names, value in zip(outside, frame.numbers(name).tolist(), strict=True):
+                if value < least or value > most:
+                    names.append(name)
     return outside

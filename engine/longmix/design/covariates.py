@@ -1,5 +1,6 @@
 """What the fitted rows hold of each covariate, for reference grids and for flagging extrapolation."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -46,6 +47,6 @@ def describe_covariates(
 
 
 def _described(values: Floats, levels: list[str] | None) -> Covariate:
-    if np.isnan(least := values.min()):
+    if math.isnan(least := float(values.min())):
         return _described(values[~np.isnan(values)], levels)
     return Covariate(levels=levels, minimum=least, maximum=values.max(), mean=values.sum() / len(values))

@@ -1,9 +1,9 @@
 """A table's rows with their subjects, read as a model reads them: dates as elapsed time, levels as codes."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers
 from longmix.design.grouping import ANONYMOUS

@@ -75,7 +75,7 @@ def named_subjects(table: Table, columns: Grouping, subject: str | None) -> Labe
     labels = table.column(subject).identifiers()
     if len(columns) > 1:
         labels = _qualified(table, columns, labels)
-    if table.n_rows and labels.codes.min() < 0:
+    if np.count_nonzero(labels.codes < 0):
         return Labels(np.where(labels.codes < 0, len(labels.levels), labels.codes), [*labels.levels, ANONYMOUS])
     return labels
 

@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,9 @@ class _Part(NamedTuple):
     indicated: Integers | None
     """(columns, 1) for a categorical variable, the level that each column indicates."""
 
+    def block(self, values: Mapping[str, Floats]) -> Floats:
+        return values[self.variable] if self.indicated is None else values[self.variable] == self.indicated
+
 
 @dataclass(frozen=True)
 class MatrixPlan:
@@ -61,12 +65,13 @@ class MatrixPlan:
         refuse_too_many_cells(n_rows, len(self.names))
         transposed = np.empty((len(self.names), n_rows))
         for stretch, parts in self.products:
-            target = transposed[stretch]
-            blocks = [values[name] if indicated is None else values[name] == indicated for name, _, indicated in parts]
-            if len(blocks) < 2:
-                target[:] = blocks[0] if blocks else 1.0
+            if len(parts) < 2:
+                transposed[stretch] = parts[0].block(values) if parts else 1.0
+            elif sum(part.indicated is None for part in parts) < 2:
+                _cross(parts, values, transposed[stretch])
             else:
-                _cross(blocks, target, self.names[stretch.start])
+                with _refusing_overflow(self.names[stretch.start]):
+                    _cross(parts, values, transposed[stretch])
         return transposed.T
 
 
@@ -76,17 +81,22 @@ def refuse_too_many_cells(n_rows: int, n_columns: int) -> None:
         raise InputError("design_too_large", f"{problem}. Use fewer terms or levels, or fewer rows with `where`.")
 
 
-def _cross(blocks: list[Floats], target: Floats, name: str) -> None:
-    """Write the products of one column from each block, the first block varying fastest."""
+def _cross(parts: Sequence[_Part], values: Mapping[str, Floats], target: Floats) -> None:
+    """Write the products of one column from each part, the first part varying fastest."""
     n_rows = target.shape[1]
     if not n_rows:
         return
-    product = blocks[0].reshape(-1, n_rows)
+    product = parts[0].block(values).reshape(-1, n_rows)
+    for part in parts[1:-1]:
+        product = (part.block(values).reshape(-1, 1, n_rows) * product).reshape(-1, n_rows)
+    np.multiply(parts[-1].block(values).reshape(-1, 1, n_rows), product, out=target.reshape(-1, len(product), n_rows))
+
+
+@contextmanager
+def _refusing_overflow(name: str) -> Iterator[None]:
     try:
         with np.errstate(over="raise"):
-            for block in blocks[1:-1]:
-                product = (block.reshape(-1, 1, n_rows) * product).reshape(-1, n_rows)
-            np.multiply(blocks[-1].reshape(-1, 1, n_rows), product, out=target.reshape(-1, len(product), n_rows))
+            yield
     except FloatingPointError:
         raise InputError("outside_domain", f"The values of '{name}' are too large. Rescale its columns.") from None
 

@@ -1,9 +1,9 @@
 """Rows to predict, which lean on their subjects' measured rows for means, lags, dates, sites and exposure."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers, Mask
 from longmix.design.assemble import Assembly
@@ -21,8 +21,16 @@ from longmix.tables.table import Labels, Table
 
 
 class NewFrame(Frame):
-    def __init__(self, encoding: Encoding, table: Table, context: Table | None) -> None:
-        subjects = named_subjects(table, encoding.subject_columns, encoding.spec.subject)
+    """`context` gives the subjects' measured rows. `subjects` may be passed by a caller that has read them already."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        table: Table,
+        context: Callable[[], Table | None] = lambda: None,
+        subjects: Labels | None = None,
+    ) -> None:
+        subjects = subjects or named_subjects(table, encoding.subject_columns, encoding.spec.subject)
         super().__init__(encoding.roles, table, subjects, encoding.date_columns)
         self.encoding = encoding
         self._context = context
@@ -30,7 +38,7 @@ class NewFrame(Frame):
     @cached_property
     def context(self) -> MeasuredRows:
         """Read only if the model needs it."""
-        return read_measured(self.encoding, self._context or Table.from_rows([]))
+        return read_measured(self.encoding, self._context() or Table.from_rows([]))
 
     @cached_property
     def code_in_context(self) -> Integers:

@@ -1,7 +1,7 @@
 """Putting rows in order of subject, and within a subject in order of time or visit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from longmix.tables.table import Labels
 _POSITION_BITS = 32
 
 
-@dataclass(frozen=True)
-class Arrangement:
+class Arrangement(NamedTuple):
     """Some of a frame's rows, grouped by subject."""
 
     picked: Integers | slice
@@ -25,6 +24,10 @@ class Arrangement:
 
 
 def arrange(subjects: Labels, used: Mask | None, key: Floats | None) -> Arrangement:
+    if used is None and key is None and len(subjects.levels) == 1:
+        # The usual prediction, which would spend longer on finding this order than on its arithmetic.
+        n_rows = len(subjects.codes)
+        return Arrangement(slice(None), np.arange(n_rows), np.array([0, n_rows]), subjects.codes[:1], subjects.levels)
     picked = in_order(subjects.codes, used, key)
     codes = subjects.codes[picked]
     is_edge = np.ones(len(codes) + 1, bool)

@@ -5,9 +5,9 @@ n is the number of rows, N of subjects, p of fixed-effect columns and q of a sub
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers
 from longmix.schemas.base import Notice

@@ -88,6 +88,8 @@ def is_monotone(response: Expression, constants: Constants, measured: Floats) ->
 
 
 def _decompose(response: Expression, constants: Constants) -> Transformation | None:
+    if isinstance(response, Name):
+        return Transformation(response.column, ())
     columns = columns_of(response)
     with np.errstate(all="ignore"):
         steps = _steps(response, constants) if len(columns) == 1 else None

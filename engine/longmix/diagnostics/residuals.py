@@ -51,7 +51,7 @@ def row_residuals(fitted: Fitted) -> RowResiduals:
     return RowResiduals(design, row, design.response, fit.population, fit.latent, fit.normalised)
 
 
-@collector_paused()
+@collector_paused
 def residuals(fitted: Fitted, limit: int | None, offset: int) -> ResidualsPage:
     found = row_residuals(fitted)
     design = found.design

@@ -5,10 +5,11 @@ the tolerances below, all in units of deviance, one meaning for every model.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers, Mask
 from longmix.likelihood.deviance import Deviance
@@ -53,11 +54,11 @@ class Optimum:
     def value(self) -> float:
         return float(self.deviance.value[0])
 
-    @property
+    @cached_property
     def converged(self) -> bool:
         return self.gain < ACCEPTABLE_GAIN and self.smallest_curvature > -FLAT_CURVATURE
 
-    @property
+    @cached_property
     def smallest_curvature(self) -> float:
         return float(self.curvatures[0]) if len(self.curvatures) else np.inf
 
@@ -67,13 +68,13 @@ class Optimum:
 
 
 def take(batch: Batch, members: Integers | Mask | slice) -> Batch:
-    return type(batch)(*(getattr(batch, field.name)[members] for field in fields(batch)))
+    return type(batch)(*[values[members] for values in vars(batch).values()])
 
 
 def _replace_where(accepted: Mask, new: Batch, old: Batch) -> Batch:
     if accepted.all():
         return new
-    pairs = ((getattr(new, field.name), getattr(old, field.name)) for field in fields(new))
+    pairs = zip(vars(new).values(), vars(old).values(), strict=True)
     return type(new)(*(np.where(accepted, ours.T, theirs.T).T for ours, theirs in pairs))
 
 

@@ -1,9 +1,9 @@
 """A linear mixed model's data in working coordinates, ready to be evaluated at any covariance parameters."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats
 from longmix.design.encoding import Encoding

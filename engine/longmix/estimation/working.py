@@ -6,11 +6,12 @@ the same numbers whatever the units or origin of a column.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtri
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Floats, Integers, Mask
 from longmix.errors import InputError
 
 # A column is aliased when what earlier ones leave of it is rounding error beside its size, or negligible beside its
@@ -32,7 +33,12 @@ def triangle(columns: Floats) -> Floats:
     upper = np.zeros((m, m))
     if m:
         upper[:n] = dgeqrf(columns.T)[0][:m]
-    return upper * np.tri(m).T
+    return upper * _upper_part(m)
+
+
+@lru_cache(4)
+def _upper_part(size: int) -> Mask:
+    return np.tri(size, dtype=bool).T
 
 
 def _inverse(upper: Floats) -> Floats:
@@ -45,7 +51,7 @@ def independent_columns(upper: Floats, has_intercept: bool) -> tuple[Integers, F
     variation = squares[int(has_intercept) :].sum(axis=0)
     floor = np.maximum(ROUNDING_SHARE**2 * squares.sum(axis=0), NEGLIGIBLE_SHARE**2 * variation)
     kept = np.arange(len(upper))
-    while (aliased := upper.diagonal() ** 2 <= floor[kept]).any():
+    while np.count_nonzero(aliased := upper.diagonal() ** 2 <= floor[kept]):
         kept, upper = np.delete(kept, aliased.argmax()), triangle(np.delete(upper, aliased.argmax(), axis=1).T)
     return kept, upper
 
@@ -78,7 +84,7 @@ def orthonormal_columns(fixed: Floats, response: Floats, has_intercept: bool) ->
     columns[:p], columns[p] = fixed.T, response
     full = triangle(columns) / np.sqrt(n)
     sizes = abs(full).max(axis=0)
-    if not ((sizes < LARGEST_SCALE) & ((sizes > 1 / LARGEST_SCALE) | (sizes == 0))).all():
+    if not all(size == 0 or 1 / LARGEST_SCALE < size < LARGEST_SCALE for size in sizes.tolist()):
         raise InputError("out_of_range", "A column holds values too large or too small to square. Rescale it.")
     kept, upper = independent_columns(full, has_intercept)
     if p not in kept:

@@ -14,6 +14,9 @@ from longmix.schemas.base import defined_list
 
 # A combination is estimable if its product with the null space of X is this small beside the terms of that product.
 ESTIMABLE_SHARE = 1e-7
+TINY = float(np.finfo(float).tiny)
+# Few combinations meet all the sensitivities in one product, and many meet one at a time to bound the memory.
+BATCH_CELLS = 2**16
 
 
 class Satterthwaite(Record):
@@ -28,14 +31,12 @@ class Satterthwaite(Record):
     def of(self, weights: Floats) -> Floats:
         loadings = weights @ self.root
         # The df do not depend on the scale, whose fourth power may overflow.
-        loadings /= np.maximum(abs(loadings).max(axis=1, keepdims=True, initial=0), np.finfo(float).tiny)
-        variance = (loadings * loadings).sum(axis=1)
-        spread = np.zeros(len(weights))
-        for change in self.sensitivities:
-            spread += ((loadings @ change) * loadings).sum(axis=1) ** 2
-        df = np.full(len(weights), np.inf)
-        np.divide(2 * variance**2, spread, out=df, where=spread > 0)
-        return df
+        loadings /= np.maximum(np.sqrt(np.vecdot(loadings, loadings)), TINY)[:, None]
+        spread, step = np.zeros(len(weights)), max(BATCH_CELLS // max(loadings.size, 1), 1)
+        for at in range(0, len(self.sensitivities), step):
+            changes = np.vecdot(loadings @ self.sensitivities[at : at + step], loadings).T
+            spread += np.vecdot(changes, changes)
+        return np.divide(2, spread, out=spread + np.inf, where=spread > TINY)
 
 
 class ConstantDf(Record):
@@ -107,4 +108,4 @@ class Coefficients(Record):
 
     def combine(self, weights: Floats) -> Estimates:
         loadings = weights @ self.root
-        return Estimates(weights @ self.estimate, np.sqrt((loadings * loadings).sum(axis=1)), self.df.of(weights))
+        return Estimates(weights @ self.estimate, np.sqrt(np.vecdot(loadings, loadings)), self.df.of(weights))

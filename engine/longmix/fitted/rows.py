@@ -17,9 +17,10 @@ from longmix.design.build import measured_design
 from longmix.design.encoding import Encoding
 from longmix.design.grouping import named_subjects
 from longmix.design.learn import Prepared
+from longmix.design.ordering import Arrangement, arrange
 from longmix.design.record import Design
 from longmix.errors import InputError
-from longmix.tables.table import Table
+from longmix.tables.table import Labels, Table
 
 ROWS_PER_PAGE = 2_048
 PAGES_KEPT = 512
@@ -40,10 +41,16 @@ class Page:
     def _code_of(self) -> dict[str, int]:
         return {subject: code for code, subject in enumerate(self.subjects)}
 
+    @cached_property
+    def _by_subject(self) -> Arrangement:
+        return arrange(Labels(self.codes, self.subjects), None, None)
+
     def rows_of(self, subjects: Collection[str]) -> Integers:
-        wanted = np.zeros(len(self.subjects), dtype=bool)
-        wanted[[self._code_of[subject] for subject in subjects if subject in self._code_of]] = True
-        return np.flatnonzero(wanted[self.codes])
+        """In ascending order."""
+        positions, starts = self._by_subject.positions, self._by_subject.starts
+        codes = {self._code_of[subject] for subject in subjects if subject in self._code_of}
+        own = [positions[starts[code] : starts[code + 1]] for code in codes]
+        return own[0] if len(own) == 1 else np.sort(np.concatenate([positions[:0], *own]))
 
     def to_bytes(self, rows: Integers) -> bytes:
         import pyarrow as pa
@@ -79,6 +86,10 @@ class FittedRows(ABC):
     @abstractmethod
     def of_subjects(self, subjects: Collection[str]) -> list[Table]:
         """The rows of those that were in the fit."""
+
+    def page_with(self, subject: str) -> Page | None:
+        """The stored page that would hold the subject; None if the rows are not in pages."""
+        return None
 
     def pages(self) -> list[bytes]:
         whole = self.whole
@@ -135,6 +146,9 @@ class RowsInPages(FittedRows):
             by_page.setdefault(page_of(subject, self._n_pages), []).append(subject)
         found = ((page := self._page(number), page.rows_of(own)) for number, own in by_page.items())
         return [page.table.take(rows) for page, rows in found if len(rows)]
+
+    def page_with(self, subject: str) -> Page | None:
+        return self._page(page_of(subject, self._n_pages)) if self._n_pages else None
 
     def pages(self) -> list[bytes]:
         return [self._read_page(number) for number in range(self._n_pages)]

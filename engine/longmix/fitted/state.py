@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,8 +24,7 @@ Posterior = TypeVar("Posterior")
 """What a kind of model has learnt about some subjects from their rows."""
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(NamedTuple):
     """Estimates with intervals, each (n,)."""
 
     estimate: Floats
@@ -121,6 +120,10 @@ class FittedState(Header, Generic[Posterior]):
     @abstractmethod
     def condition(self, measured: Design) -> Posterior:
         """Learn about subjects from their measurements, with the model's parameters held."""
+
+    def conditions_in_bulk(self) -> bool:
+        """Whether `condition` costs little more, in time and in memory, for some hundred subjects than for one."""
+        return False
 
     @abstractmethod
     def trajectories(self, occasions: Occasions[Posterior]) -> Trajectories: ...

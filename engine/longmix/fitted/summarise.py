@@ -25,6 +25,7 @@ from longmix.schemas.summary import (
 )
 from longmix.version import VERSION
 
+_MATRICES = [f"{name}{end}" for name in ("covariance", "correlation") for end in ("", "_lower", "_upper")]
 NOT_CONVERGED = Notice(
     code="not_converged",
     message="The fit did not reach an optimum, so do not use these numbers. The data may be too few for the model: "
@@ -104,16 +105,9 @@ def random_effects(
     group: str, terms: Sequence[str], n_levels: int | None, covariance: Floats, deviations: Floats, level: float
 ) -> RandomEffects:
     covariances, correlations = covariance_limits(covariance, deviations, level)
+    matrices = defined_list(np.array([*covariances, *correlations]))
     return RandomEffects(
-        group=group,
-        terms=list(terms),
-        n_levels=n_levels,
-        covariance=defined_list(covariance),
-        covariance_lower=defined_list(covariances.lower),
-        covariance_upper=defined_list(covariances.upper),
-        correlation=defined_list(correlations.estimate),
-        correlation_lower=defined_list(correlations.lower),
-        correlation_upper=defined_list(correlations.upper),
+        group=group, terms=list(terms), n_levels=n_levels, **dict(zip(_MATRICES, matrices, strict=True))
     )
 
 

@@ -53,7 +53,7 @@ def band_of(estimates: Estimates, level: float) -> Band:
 
 
 def interval_fields(band: Band) -> list[dict[str, Any]]:
-    return [dict(zip(vars(band), row, strict=True)) for row in defined_list(np.array(list(vars(band).values())).T)]
+    return [Band(*row)._asdict() for row in defined_list(np.array(band).T)]
 
 
 def combination_fields(estimates: Estimates, shown: Band, level: float) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ def eliminate(augmented: Floats) -> None:
         for earlier in range(current):
             row -= augmented[..., earlier, current : current + 1, :] * augmented[..., earlier, :, :]
         pivot = row[..., current, :]
-        row /= np.sqrt(np.where(pivot > floor, pivot, np.inf))[..., None, :]
+        row *= 1 / np.sqrt(np.where(pivot > floor, pivot, np.inf))[..., None, :]
 
 
 def subject_products(left: Floats, right: Floats, starts: Integers) -> Floats:

@@ -6,9 +6,9 @@ same algebra as a single subject in `row_terms`: S_UU plays the part of Z'K Z, a
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 from scipy.linalg import solve_triangular
 
 from longmix.arrays import Floats, Integers

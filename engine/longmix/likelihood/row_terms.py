@@ -6,9 +6,9 @@ that of log |V| is the derivative of log |R| plus tr(H Z'K_a Z).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers
 from longmix.likelihood.batched import eliminate, subject_products

@@ -50,3 +50,20 @@ class Posterior:
         """
         whitened = residual.whiten(self.design, np.concatenate([self.loadings, self.columns[:1]]))
         return np.asarray(without_effects(whitened[:-1], whitened[-1:], self.design.starts)[0])
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """What predictions need of a posterior."""
+
+    gains: Floats
+    """(N + 1, q, c + q) each subject's `effects` beside G'. A last entry, the prior, serves the subject -1."""
+    rows: Posterior | None
+    """Kept only where the measured rows say more than the effects do: of nearby residuals, or of new sites."""
+
+    @staticmethod
+    def of(posterior: Posterior, keep_rows: bool) -> "Predictor":
+        n_subjects, q, c = posterior.effects.shape
+        gains = np.zeros((n_subjects + 1, q, c + q))
+        gains[:-1, :, :c], gains[:-1, :, c:], gains[-1, :, c:] = posterior.effects, posterior.root.mT, np.eye(q)
+        return Predictor(gains, posterior if keep_rows else None)

@@ -9,13 +9,13 @@ from longmix.design.record import Design
 from longmix.fitted.state import Band, Effects, FittedState, Occasions, RowFit, Trajectories
 from longmix.linear.back_transform import on_response_scale
 from longmix.linear.groups import GroupEffects, refuse_unstated_groups
-from longmix.linear.posterior import Posterior
+from longmix.linear.posterior import Posterior, Predictor
 from longmix.linear.reweighting import MAX_REWEIGHTINGS, SETTLED_SHARE, depends_on_fitted
 from longmix.records import StoredArray
 from longmix.residuals.covariance import ResidualCovariance
 
 
-class LinearState(FittedState[Posterior]):
+class LinearState(FittedState[Predictor]):
     kind: str = "linear"
     random_factor: StoredArray
     """(q, q) L, with D = L L'."""
@@ -33,9 +33,8 @@ class LinearState(FittedState[Posterior]):
     def _at_fitted(self, design: Design, fitted: Floats) -> Design:
         return replace(design, variance_covariate=fitted) if self.covariance_needs_mean() else design
 
-    def _known_part(self, design: Design, with_errors: bool) -> tuple[Floats, Floats]:
+    def _known_part(self, design: Design, mean: Floats, gradient: Floats, with_errors: bool) -> tuple[Floats, Floats]:
         """The (n,) mean given fitted sites and plates, and an (n, c) root of its error, those of the sites first."""
-        mean, gradient = self.mean(design)
         errors = gradient @ self.coefficients.root if with_errors else np.zeros((design.n_rows, 0))
         if groups := self.groups:
             mean = mean + groups.at_rows(design, groups.estimate)
@@ -52,7 +51,7 @@ class LinearState(FittedState[Posterior]):
     def _condition(self, measured: Design, with_errors: bool) -> Posterior:
         assert measured.response is not None
         refuse_unstated_groups(self.encoding, measured)
-        mean, errors = self._known_part(measured, with_errors)
+        mean, errors = self._known_part(measured, *self.mean(measured), with_errors)
         columns, loadings = np.vstack([measured.response - mean, errors.T]), self._loadings(measured, measured)
         fitted = mean
         for _ in range(MAX_REWEIGHTINGS):
@@ -64,15 +63,22 @@ class LinearState(FittedState[Posterior]):
                 break
         return posterior
 
-    def condition(self, measured: Design) -> Posterior:
-        return self._condition(measured, with_errors=True)
+    def _needs_measured_rows(self) -> bool:
+        return len(self.residual.theta) > 0 or self.groups is not None
 
-    def trajectories(self, occasions: Occasions[Posterior]) -> Trajectories:
+    def conditions_in_bulk(self) -> bool:
+        return not (self._needs_measured_rows() or self.covariance_needs_mean())
+
+    def condition(self, measured: Design) -> Predictor:
+        return Predictor.of(self._condition(measured, with_errors=True), self._needs_measured_rows())
+
+    def trajectories(self, occasions: Occasions[Predictor]) -> Trajectories:
         design = occasions.design
         mean, gradient = self.mean(design)
         estimates = self.coefficients.combine(gradient)
         quantile = estimates.quantile(occasions.level)
-        latent, observed = (Band.around(value, np.sqrt(variance), quantile) for value, variance in self._own(occasions))
+        own = self._own(occasions, *self._known_part(design, mean, gradient, with_errors=True))
+        latent, observed = [Band.around(value, np.sqrt(variance), quantile) for value, variance in own]
         bands = Trajectories(Band.around(mean, estimates.std_error, quantile), latent, observed)
         if occasions.scale == "model":
             return bands
@@ -83,16 +89,13 @@ class LinearState(FittedState[Posterior]):
             bands, self.encoding, variance + (self.groups.variances(design).sum(axis=0) if self.groups else 0)
         )
 
-    def _own(self, occasions: Occasions[Posterior]) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
+    def _own(self, occasions: Occasions[Predictor], mean: Floats, errors: Floats) -> list[tuple[Floats, Floats]]:
         """The latent value and a further measurement, each with Henderson's prediction error variance."""
-        design, posterior = occasions.design, occasions.posterior
+        design, posterior = occasions.design, occasions.posterior.rows if occasions.posterior else None
         measured = posterior.design if posterior else None
-        (mean, errors), loadings = self._known_part(design, with_errors=True), self._loadings(design, measured).T
+        loadings = self._loadings(design, measured).T
         if occasions.given_effects is not None:
             mean, loadings = mean + design.random @ occasions.given_effects, loadings[:, :0]
-        unknown_site, unknown_plate = (
-            self.groups.prior_variances(self.encoding, design, measured) if self.groups else (0, 0)
-        )
         latent, variance = _predict(occasions, mean, errors, loadings)
         design = self._at_fitted(design, latent)
         if posterior is None or not len(self.residual.theta):
@@ -105,7 +108,10 @@ class LinearState(FittedState[Posterior]):
                 occasions, mean + nearby[q], errors - nearby[q + 1 :].T, loadings - nearby[:q].T
             )
             further += left
-        return (latent, variance + unknown_site), (observed, further + unknown_site + unknown_plate)
+        if self.groups:
+            unknown_site, unknown_plate = self.groups.prior_variances(self.encoding, design, measured)
+            variance, further = variance + unknown_site, further + unknown_site + unknown_plate
+        return [(latent, variance), (observed, further)]
 
     def covariance_parts(self, occasions: Design) -> tuple[Floats, Floats]:
         if self.covariance_needs_mean():
@@ -137,11 +143,11 @@ class LinearState(FittedState[Posterior]):
         return RowFit(self.mean(measured)[0], latent, posterior.normalised(self.residual))
 
 
-def _predict(occasions: Occasions[Posterior], mean: Floats, errors: Floats, loadings: Floats) -> tuple[Floats, Floats]:
+def _predict(occasions: Occasions[Predictor], mean: Floats, errors: Floats, loadings: Floats) -> tuple[Floats, Floats]:
     """mean + loadings × u, and its error variance, where `errors` is a root of that of the mean."""
-    posterior, known = occasions.posterior, (occasions.subject >= 0)[:, None]
-    if posterior is not None:
-        explained = (loadings[:, None] @ posterior.effects[occasions.subject])[:, 0] * known
-        mean, errors = mean + explained[:, 0], errors - explained[:, 1:]
-        loadings = np.where(known, (posterior.root[occasions.subject] @ loadings[:, :, None])[:, :, 0], loadings)
-    return mean, (loadings * loadings).sum(axis=1) + (errors * errors).sum(axis=1)
+    if occasions.posterior is None:
+        return mean, np.vecdot(loadings, loadings) + np.vecdot(errors, errors)
+    explained = np.vecmat(loadings, occasions.posterior.gains[occasions.subject])
+    remaining = explained[:, 1:]
+    remaining[:, : errors.shape[1]] -= errors
+    return mean + explained[:, 0], np.vecdot(remaining, remaining)

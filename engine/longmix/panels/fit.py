@@ -9,7 +9,9 @@ import numpy as np
 
 from longmix.arguments import Data, as_request, as_spec, as_table
 from longmix.arrays import Integers
+from longmix.collector import collector_paused
 from longmix.design.learn import Prepared, prepare
+from longmix.design.roles import resolve_roles
 from longmix.errors import InputError
 from longmix.fitted.record import Fitted
 from longmix.fitted.rows import RowsInMemory
@@ -77,28 +79,35 @@ def _fit_alone(prepared: Prepared) -> FittedState[Any] | InputError:
         return error
 
 
+@collector_paused
+def _prepare_and_batch(
+    tables: Mapping[str, Table], by: str, spec: Spec
+) -> tuple[dict[str, Prepared], dict[str, FittedState[Any] | InputError]]:
+    """Each biomarker's design, and the outcome of those that fail at that stage or can be fitted together."""
+    prepared, refused = {}, dict[str, FittedState[Any] | InputError]()
+    for name, own in tables.items():
+        try:
+            # With its own `where`, a biomarker's spec fits the same model when it is posted alone.
+            prepared[name] = prepare(own, spec.model_copy(update={"where": {**spec.where, by: [name]}}))
+        except InputError as error:
+            refused[name] = error
+    return prepared, refused | _batched(prepared)
+
+
 def fit_biomarkers(
     table: Table, by: str, spec: Spec, rows: Mapping[str, Integers]
 ) -> Iterator[tuple[str, Model | InputError]]:
     """Fit some or all of the biomarkers that `split` found, in order."""
+    spec = resolve_roles(spec).spec
     for batch in batches(rows):
         tables = {name: table.take(rows[name]) for name in batch}
-        prepared, states = {}, dict[str, FittedState[Any] | InputError]()
-        for name, own in tables.items():
-            try:
-                # With its own `where`, a biomarker's spec fits the same model when it is posted alone.
-                prepared[name] = prepare(own, spec.model_copy(update={"where": {**spec.where, by: [name]}}))
-            except InputError as error:
-                states[name] = error
-        states |= _batched(prepared)
+        prepared, states = _prepare_and_batch(tables, by, spec)
         for name in batch:
             state = states[name] if name in states else _fit_alone(prepared[name])
-            yield (
-                name,
-                state
-                if isinstance(state, InputError)
-                else Model(Fitted(state, RowsInMemory(tables[name], prepared[name]))),
-            )
+            if isinstance(state, InputError):
+                yield name, state
+            else:
+                yield name, Model(Fitted(state, RowsInMemory(tables[name], prepared[name])))
 
 
 def fit_panel(

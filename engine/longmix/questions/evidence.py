@@ -1,14 +1,14 @@
 """What is known of the subjects in a request: their `history` or, failing that, their fitted rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 from longmix.design.build import measured_design
 from longmix.design.grouping import ANONYMOUS, named_subjects
 from longmix.errors import InputError, listing
 from longmix.fitted.record import Fitted
+from longmix.fitted.rows import PAGES_KEPT
 from longmix.fitted.state import FittedState
 from longmix.questions.constants import SubjectConstants
 from longmix.schemas.base import Notice, Row
@@ -18,11 +18,11 @@ from longmix.tables.table import Table
 SUBJECTS_KEPT = 256
 
 
-@dataclass(frozen=True)
-class Evidence:
-    table: Table | None = None
+class Evidence(NamedTuple):
+    rows: Callable[[], Table | None] = lambda: None
+    """Gives the subjects' measured rows, which most predictions do not need."""
     posterior: Any = None
-    position: dict[str, int] = field(default_factory=dict)
+    position: Mapping[str, int] = {}
     """Of each subject in `posterior`."""
     from_history: frozenset[str] = frozenset()
     notices: tuple[Notice, ...] = ()
@@ -41,11 +41,21 @@ class EvidenceFinder:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
         self._of_one = lru_cache(SUBJECTS_KEPT)(lambda subject: _gather(fitted, [subject], None))
+        self._of_page = lru_cache(PAGES_KEPT)(lambda page: _learn(fitted, page.table))
+        self._rows_of = lru_cache(SUBJECTS_KEPT)(lambda subject: fitted.rows.of_subjects([subject])[0])
 
     def find(self, subjects: Sequence[str], history: list[Row] | None) -> Evidence:
-        if len(subjects) == 1 and not history:
-            return self._of_one(subjects[0])
-        return _gather(self.fitted, subjects, Table.from_rows(history) if history else None)
+        if len(subjects) != 1 or history:
+            return _gather(self.fitted, subjects, Table.from_rows(history) if history else None)
+        [subject], fitted = subjects, self.fitted
+        # A page has to be read whole. Where it can be conditioned whole too, its other subjects then cost nothing.
+        page = fitted.rows.page_with(subject) if subject != ANONYMOUS and fitted.state.conditions_in_bulk() else None
+        if page is None:
+            return self._of_one(subject)
+        known = self._of_page(page)
+        if subject not in known.position:
+            return Evidence()
+        return Evidence(partial(self._rows_of, subject), known.posterior, known.position)
 
 
 def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> Evidence:
@@ -63,10 +73,14 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
     )
     if not tables:
         return Evidence()
-    table = Table.concatenate(tables)
-    measured = measured_design(encoding, table)
+    evidence = _learn(fitted, Table.concatenate(tables))
     if history is not None:
-        notices += (measured if len(tables) == 1 else measured_design(encoding, history)).notices
+        notices += evidence.notices if len(tables) == 1 else measured_design(encoding, history).notices
+    return evidence._replace(from_history=named, notices=tuple(notices))
+
+
+def _learn(fitted: Fitted, table: Table) -> Evidence:
+    measured = measured_design(fitted.state.encoding, table)
     state = fitted.state
     if measured.censoring is not None:
         # Imported here because it brings the whole integrator, which most models never need.
@@ -75,7 +89,7 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
         state = with_censoring(state, measured)
     posterior = state.condition(measured) if measured.n_rows else None
     position = {subject: at for at, subject in enumerate(measured.subjects)}
-    return Evidence(table, posterior, position, named, tuple(notices), state)
+    return Evidence(lambda: table, posterior, position, notices=measured.notices, state=state)
 
 
 def _completed(fitted: Fitted, history: Table) -> Table:

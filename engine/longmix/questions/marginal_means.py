@@ -64,7 +64,7 @@ def _on_response_scale(
     estimable = state.coefficients.estimable(cells.weights)
 
     def by_cell(band: Band) -> Band:
-        values: Floats = shares @ np.array(list(vars(band).values()))[:, order].reshape(4, len(shares), -1)
+        values: Floats = shares @ np.array(band)[:, order].reshape(4, len(shares), -1)
         values[1:] *= np.nan if is_declared(state) else 1
         return Band(*np.where(estimable, values, np.nan))
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from longmix.arrays import Integers, Mask
+from longmix.arrays import Integers
 from longmix.collector import collector_paused
-from longmix.design.build import extrapolated_columns, new_design
+from longmix.design.build import extrapolated_columns, frame_design
 from longmix.design.grouping import named_subjects
+from longmix.design.new_rows import NewFrame
 from longmix.errors import InputError, listing
-from longmix.fitted.state import Band, FittedState, Occasions
+from longmix.fitted.state import FittedState, Occasions, Trajectories
 from longmix.fitted.terms import named_values
 from longmix.questions.evidence import Evidence, EvidenceFinder
 from longmix.questions.time_grid import grid_rows, grid_subjects
@@ -20,26 +21,26 @@ from longmix.tables.table import Table
 BANDS = ("population", "latent", "observed", "population_average")
 
 
-@collector_paused()
+@collector_paused
 def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     state = finder.fitted.state
     if not state.follows_subjects:
         _refuse_own_trajectory(state, request)
-    table, evidence = _rows_and_evidence(finder, request)
-    design = new_design(state.encoding, table, evidence.table)
+    frame, evidence = _rows_and_evidence(finder, request)
+    table, design = frame.table, frame_design(frame)
     subjects, given = list(design.subjects), None
     if request.random_effects is not None:
         if not state.effect_names:
             raise InputError("not_applicable", "This model has no random effects, so `random_effects` has no meaning.")
         given = named_values(request.random_effects, state.effect_names, "random_effects")
-    position = np.array([evidence.position.get(subject, -1) for subject in subjects])[design.owner]
+    own = [subjects[code] for code in frame.subjects.codes.tolist()]
+    position = np.array([evidence.position.get(subject, -1) for subject in own])[design.rows]
     posterior = evidence.posterior if given is None else None
     occasions = Occasions(design, posterior, position, given, request.level, request.scale)
     trajectories = (evidence.state or state).trajectories(occasions)
 
-    order, estimable = np.argsort(design.rows), state.estimable_rows(design)
-    extrapolated = extrapolated_columns(state.encoding, table, evidence.table)
-    own = [subjects[code] for code in design.owner[order].tolist()]
+    extrapolated = extrapolated_columns(frame)
+    inestimable = (~state.estimable_rows(design)).nonzero()[0].tolist() if state.coefficients.aliased else []
     columns: dict[str, list[Any]] = {
         "subject": [subject or None for subject in own],
         "time": [None] * table.n_rows
@@ -49,7 +50,7 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
             _conditioning(state, evidence, subject) if given is None else "given_effects" for subject in own
         ],
         "extrapolated": extrapolated,
-        **{name: _intervals(getattr(trajectories, name), order, estimable) for name in BANDS},
+        **_intervals(trajectories, design.rows, inestimable),
     }
     return Predictions.model_validate(
         {
@@ -58,7 +59,7 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
             "level": request.level,
             "predictions": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
             "warnings": [
-                *_warnings(state, extrapolated, estimable),
+                *_warnings(state, extrapolated, inestimable),
                 *(_strangers(state, table, subjects, evidence) if given is None else ()),
                 *trajectories.notices,
                 *evidence.notices,
@@ -68,12 +69,13 @@ def predict(finder: EvidenceFinder, request: PredictionRequest) -> Predictions:
     )
 
 
-def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tuple[Table, Evidence]:
+def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tuple[NewFrame, Evidence]:
     encoding = finder.fitted.state.encoding
     if request.rows and request.times is None and request.subjects is None and not request.at:
         table = Table.from_rows(request.rows)
-        subjects = named_subjects(table, encoding.subject_columns, encoding.spec.subject).levels
-        return table, finder.find(subjects, request.history)
+        named = named_subjects(table, encoding.subject_columns, encoding.spec.subject)
+        evidence = finder.find(named.levels, request.history)
+        return NewFrame(encoding, table, evidence.rows, named), evidence
     if request.rows is not None or not request.times or request.subjects == []:
         raise InputError(
             "invalid_request", "Give either `rows`, or `times` with `subjects` and `at`. No list may be empty."
@@ -82,7 +84,8 @@ def _rows_and_evidence(finder: EvidenceFinder, request: PredictionRequest) -> tu
     if len(subjects) * len(request.times) > MAX_PREDICTION_ROWS:
         raise InputError("too_many_rows", f"`subjects` × `times` may make {MAX_PREDICTION_ROWS} rows. Ask in parts.")
     evidence = finder.find(list(dict.fromkeys(subjects)), request.history)
-    return grid_rows(encoding, subjects, request.times, request.at, evidence.table), evidence
+    table = grid_rows(encoding, subjects, request.times, request.at, evidence.rows())
+    return NewFrame(encoding, table, evidence.rows), evidence
 
 
 def _refuse_own_trajectory(state: FittedState[Any], request: PredictionRequest) -> None:
@@ -95,20 +98,25 @@ def _conditioning(state: FittedState[Any], evidence: Evidence, subject: str) -> 
     return evidence.source(subject) if state.follows_subjects else "prior"
 
 
-def _intervals(band: Band | None, order: Integers, estimable: Mask) -> list[dict[str, Any] | None]:
-    if band is None:
-        return [None] * len(order)
-    values = np.where(estimable, [band.estimate, band.std_error, band.lower, band.upper], np.nan).T[order]
-    return [{"estimate": row[0], "std_error": row[1], "lower": row[2], "upper": row[3]} for row in defined_list(values)]
+def _intervals(trajectories: Trajectories, rows: Integers, inestimable: list[int]) -> dict[str, list[Any]]:
+    """Each band in the order of the request."""
+    bands = {name: band for name in BANDS if (band := getattr(trajectories, name))}
+    values = np.array(list(bands.values())).mT
+    if inestimable:
+        values[:, inestimable] = np.nan
+    return dict.fromkeys(BANDS, [None] * len(rows)) | {
+        name: [{"estimate": row[0], "std_error": row[1], "lower": row[2], "upper": row[3]} for row in band]
+        for name, band in zip(bands, defined_list(values.take(rows.argsort(), axis=1)), strict=True)
+    }
 
 
-def _warnings(state: FittedState[Any], extrapolated: list[list[str]], estimable: Mask) -> list[Notice]:
+def _warnings(state: FittedState[Any], extrapolated: list[list[str]], inestimable: list[int]) -> list[Notice]:
     warnings = [warning for warning in state.summary.warnings if warning.code == "not_converged"]
     if outside := dict.fromkeys(name for names in extrapolated for name in names):
         message = f"Some rows lie outside the range of the fitted data in {listing(outside)}."
         warnings.append(Notice(code="extrapolation", message=message))
         warnings += [warning for warning in state.summary.warnings if warning.code == "no_plateau"]
-    if not estimable.all():
+    if inestimable:
         message = f"Some rows depend on {listing(state.summary.aliased)}, which has no estimate, so they are null."
         warnings.append(Notice(code="not_estimable", message=message))
     return warnings

@@ -23,7 +23,7 @@ def _subject_effects(fitted: Fitted, wanted: range) -> Iterator[Effects]:
         yield fitted.state.effects(measured_design(fitted.state.encoding, whole.table.take(rows)))
 
 
-@collector_paused()
+@collector_paused
 def random_effects(fitted: Fitted, limit: int | None, offset: int, group: str | None) -> RandomEffectsPage:
     if offset < 0 or (limit or 0) < 0:
         raise InputError("invalid_request", "`limit` and `offset` cannot be negative.")

@@ -116,7 +116,8 @@ class ResidualCovariance(Record):
 
     def variances(self, design: Design) -> Floats:
         """(n,) the diagonal of R."""
-        return np.asarray(self.scales(design) ** 2 * self.correlation.variances(self.theta, design))
+        squared_scales = self.scales(design) ** 2 if len(self.delta) else self.variance
+        return np.asarray(squared_scales * self.correlation.variances(self.theta, design))
 
     def matrix(self, occasions: Design) -> Floats:
         """R among the rows of one subject."""

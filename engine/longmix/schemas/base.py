@@ -103,5 +103,7 @@ def defined(value: SupportsFloat) -> float | None:
 def defined_list(values: Floats) -> list[Any]:
     """An array as nested lists, with None for each undefined number."""
     finite = np.isfinite(values)
-    listed: list[Any] = (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
+    listed: list[Any] = (
+        values if np.count_nonzero(finite) == finite.size else np.where(finite, values, np.array(None))
+    ).tolist()
     return listed

@@ -24,7 +24,7 @@ class PredictionRequest(Request):
     subjects: Annotated[list[Value], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """Short form: these subjects at each of `times`, with their constant covariates filled in from their rows."""
     times: Annotated[list[Value], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
-    at: Row = {}
+    at: Row = Field(default_factory=dict, json_schema_extra={"default": {}})
     """Short form: values for covariates that change within a subject, or to use in place of the subject's own."""
     history: Annotated[list[Row], Field(fail_fast=True, max_length=MAX_PREDICTION_ROWS)] | None = None
     """Measurements, response included. For a subject that they name, they replace the fitted rows."""

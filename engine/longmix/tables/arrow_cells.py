@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from propcache.api import cached_property
 
 from longmix.arrays import Integers, Mask
 from longmix.errors import InputError
@@ -18,6 +18,7 @@ from longmix.tables.coded_cells import CodedCells, readings_by_code
 SECONDS_PER_DAY = 86_400
 PROBED_CELLS = 8
 """A failed Arrow cast is slow, so a column is cast only if its first few cells suggest that it will succeed."""
+PICKED_CELLS = 4
 _LEFT_OUT_OF_A_CAST = {grammar.MISSING, grammar.PLACEHOLDER, grammar.BELOW, grammar.ABOVE}
 
 
@@ -30,7 +31,7 @@ class ArrowText(Cells):
     def __len__(self) -> int:
         return len(self._array)
 
-    def take(self, positions: Integers) -> "ArrowText":
+    def take(self, positions: Integers) -> Cells:
         return ArrowText(self._array.take(positions))
 
     def texts(self) -> list[str]:
@@ -78,6 +79,12 @@ class ArrowText(Cells):
 
 class _DistinctText(ArrowText):
     """Text in which no cell is empty or repeated."""
+
+    def take(self, positions: Integers) -> Cells:
+        if len(positions) > PICKED_CELLS:
+            return super().take(positions)
+        # One subject's id, say. Picking it out costs a tenth of a call to Arrow's `take`.
+        return TextCells([self._array[position].as_py() for position in positions.tolist()])
 
     def grouped(self) -> tuple[Integers, Cells]:
         return np.arange(len(self)), self

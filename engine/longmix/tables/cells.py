@@ -7,10 +7,10 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers, Mask
 from longmix.tables import grammar
@@ -224,6 +224,19 @@ def concatenated(parts: Sequence[Cells]) -> Cells:
 
 def _exact_as_floats(integers: Integers) -> bool:
     return bool(np.abs(integers).max(initial=0) <= grammar.LARGEST_EXACT_INTEGER)
+
+
+def regrouped(codes: Integers, distinct: Cells) -> tuple[Integers, Cells]:
+    """`Cells.grouped` for some rows, from their indices into distinct cells."""
+    if len(codes) and codes[0] == codes[-1] != EMPTY and not np.count_nonzero(codes != codes[0]):
+        return np.zeros(len(codes), np.intp), distinct.take(codes[:1])
+    if len(codes) >= len(distinct) > 0:
+        # Often every cell still occurs, and in the same order: each biomarker of a panel has every subject.
+        highest = np.maximum.accumulate(codes)
+        if np.count_nonzero(highest[1:] != highest[:-1]) + (highest[0] != EMPTY) == len(distinct):
+            return codes, distinct
+    codes, used = renumbered(codes, len(distinct))
+    return codes, distinct.take(used)
 
 
 def renumbered(codes: Integers, n_codes: int) -> tuple[Integers, Integers]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from longmix.arrays import Integers, Mask
 from longmix.tables import grammar
-from longmix.tables.cells import EMPTY, Cells, Readings, renumbered
+from longmix.tables.cells import EMPTY, Cells, Readings, regrouped
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,8 +30,7 @@ class CodedCells(Cells):
         return len(self._codes)
 
     def take(self, positions: Integers) -> "CodedCells":
-        codes, used = renumbered(self._codes[positions], len(self._distinct))
-        return CodedCells(codes, self._distinct.take(used))
+        return CodedCells(*regrouped(self._codes[positions], self._distinct))
 
     def texts(self) -> list[str]:
         texts = [*self._distinct.texts(), ""]

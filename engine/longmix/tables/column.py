@@ -1,15 +1,16 @@
 """One column, which can be read as numbers, dates, ids or levels, whichever its role in the model asks for."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from typing import cast
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers, Mask
 from longmix.errors import InputError
 from longmix.schemas.base import Notice
 from longmix.tables import grammar
-from longmix.tables.cells import EMPTY, Cells, NumberCells, Readings, renumbered
+from longmix.tables.cells import EMPTY, Cells, NumberCells, Readings, regrouped
 from longmix.tables.compact_dates import compact_date_seconds
 from longmix.tables.conventions import ABSENT_FORMS, Conventions, Kind, infer_conventions, infer_kind, level_of
 from longmix.tables.faults import cell_fault
@@ -77,6 +78,8 @@ class Column:
 
     @cached_property
     def _compact_dates(self) -> Floats | None:
+        if self._floats is not None:
+            return compact_date_seconds(self._floats) if self.kind == "number" else None
         if self.kind != "number" or not self.readings.present <= _PLAIN_NUMBERS:
             return None
         seconds = compact_date_seconds(self.readings.values)
@@ -102,13 +105,23 @@ class Column:
 
     def numbers(self) -> Floats:
         """The values, with NaN for missing. A word, a censored cell or an infinite value is refused."""
-        return self._values(_PLAIN_NUMBERS, "number")
+        return self._values(_PLAIN_NUMBERS, "number") if self._floats is None else self._floats
+
+    @cached_property
+    def _floats(self) -> Floats | None:
+        """The values, if they are stored as numbers and so need no reading."""
+        if type(self._cells) is not NumberCells:
+            return None
+        values = cast(NumberCells, self.cells).values.astype(float, copy=False)
+        return None if np.count_nonzero(np.isinf(values)) else _read_only(values)
 
     def measurements(self) -> tuple[Floats, Integers | None]:
         """The values and, if any is censored, -1 for each cell below its limit, +1 above it and 0 otherwise.
 
         The value of `<0.8` is 0.8. The value of `BLQ`, which states no limit, is NaN.
         """
+        if self._floats is not None:
+            return self._floats, None
         values = self._values(_PLAIN_NUMBERS | _CENSORED, "number")
         if not self.readings.present & _CENSORED:
             return values, None
@@ -126,9 +139,7 @@ class Column:
         if not readings.present <= allowed or np.count_nonzero(np.isinf(readings.values)):
             faulty = readings.per_row(~readings.where(allowed) | np.isinf(readings.values))
             raise self._fault(faulty, wanted)
-        values: Floats = readings.per_row(readings.values).view()
-        values.flags.writeable = False
-        return values
+        return _read_only(readings.per_row(readings.values))
 
     def _fault(self, faulty: Mask, wanted: Kind) -> InputError:
         first = int(faulty.argmax())
@@ -147,6 +158,10 @@ class Column:
 
     def categories(self) -> Labels:
         """Levels of a factor: missing markers are missing, and a number has one spelling. See `marker_notice`."""
+        return self._categories
+
+    @cached_property
+    def _categories(self) -> Labels:
         codes, distinct = self.groups
         texts = distinct.texts()
         levels = [level_of(text, self.conventions) for text in texts]
@@ -197,6 +212,12 @@ class Column:
         return np.array([*kept, "" in exact])[codes]
 
 
+def _read_only(values: Floats) -> Floats:
+    view = values.view()
+    view.setflags(write=False)
+    return view
+
+
 class _Slice(Column):
     """Some rows of another column. The whole is parsed once, however many slices are taken of it."""
 
@@ -227,8 +248,7 @@ class _Slice(Column):
     @cached_property
     def groups(self) -> tuple[Integers, Cells]:
         codes, distinct = self._whole.groups
-        codes, used = renumbered(codes[self._positions], len(distinct))
-        return codes, distinct.take(used)
+        return regrouped(codes[self._positions], distinct)
 
     @cached_property
     def may_hold_doubtful_ids(self) -> bool:

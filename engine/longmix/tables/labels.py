@@ -1,10 +1,10 @@
 """A column seen as levels."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple, overload
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Integers
 from longmix.tables.cells import Cells

@@ -11,11 +11,12 @@ import numpy as np
 
 from longmix.arrays import Integers
 from longmix.errors import InputError, suggestion
-from longmix.tables.cells import NumberCells, cells_of_values, concatenated
+from longmix.tables.cells import FEW_CELLS, NumberCells, cells_of_values, concatenated
 from longmix.tables.column import UNKNOWN, Column
 from longmix.tables.faults import row_name
 from longmix.tables.grammar import cell_text, natural_order
 from longmix.tables.labels import Labels
+from longmix.tables.request_column import RequestColumn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +56,12 @@ class Table:
     def from_rows(cls, rows: Sequence[Mapping[str, object]]) -> "Table":
         """A key that a row lacks is a missing value."""
         names = dict.fromkeys(chain.from_iterable(rows))
-        return cls(names, len(rows), lambda name: Column(name, cells_of_values([row.get(name) for row in rows])))
+
+        def load(name: str) -> Column:
+            values = [row.get(name) for row in rows]
+            return RequestColumn(name, values) if len(rows) <= FEW_CELLS else Column(name, cells_of_values(values))
+
+        return cls(names, len(rows), load)
 
     @classmethod
     def from_frame(cls, frame: "pd.DataFrame") -> "Table":

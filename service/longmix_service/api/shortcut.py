@@ -5,11 +5,8 @@ Anything out of the ordinary, a refusal included, goes on to the route, which al
 """
 
 import re
-from contextlib import suppress
 
 from pydantic import ValidationError
-from starlette.datastructures import Headers
-from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -21,6 +18,7 @@ from longmix_service.api.service import Service
 
 ROUTE = "/v1/models/{model_id}/predictions"
 _PATH = re.compile(ROUTE.format(model_id=r"(\w+)"))
+_AUDITED_AS = f"POST {ROUTE}"
 MAX_BODY_BYTES = 32_768
 
 
@@ -37,10 +35,16 @@ class PredictionShortcut:
             await self._app(scope, receive, send)
             return
         unread = [await receive()]
-        if content := _reply(cached, unread[0]):
+        body = b"" if unread[0].get("more_body") else bytes(unread[0].get("body", b""))
+        known = cached.replies.get(body)
+        if content := known[0] if known else _reply(cached, body):
             scope["route"] = self._route
-            self._service.read_log.add(scope["caller"], "read", match[1], f"POST {ROUTE}")
-            await Response(content, media_type="application/json")(scope, receive, send)
+            self._service.read_log.add(scope["caller"], "read", match[1], _AUDITED_AS)
+            headers = [(b"content-length", b"%d" % len(content)), (b"content-type", b"application/json")]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": content})
+            if not known and (size := len(body) + len(content)) <= cached.replies.maxsize:
+                cached.replies[body] = content, size
             return
 
         async def receive_again() -> Message:
@@ -49,28 +53,23 @@ class PredictionShortcut:
         await self._app(scope, receive_again, send)
 
     def _quick_model(self, scope: Scope, model_id: str) -> CachedModel | None:
-        caller, headers = scope["caller"], Headers(scope=scope)
+        caller, headers = scope["caller"], dict(scope["headers"])
         is_plain = (
             scope["method"] == "POST"
             and not scope["query_string"]
-            and headers.get("content-type", "").startswith("application/json")
-            and "text/csv" not in headers.get("accept", "")
+            and len(headers) == len(scope["headers"])
+            and headers.get(b"content-type", b"").startswith(b"application/json")
+            and b"text/csv" not in headers.get(b"accept", b"")
         )
         cached = self._service.cache.held(caller.project, model_id) if is_plain and caller.may("read") else None
         return cached if cached and cached.is_quick else None
 
 
-def _reply(cached: CachedModel, message: Message) -> bytes | None:
-    body = bytes(message.get("body", b""))
-    if message.get("more_body") or len(body) > MAX_BODY_BYTES:
+def _reply(cached: CachedModel, body: bytes) -> bytes | None:
+    if len(body) > MAX_BODY_BYTES:
         return None
-    if known := cached.replies.get(body):
-        return known[0]
-    with suppress(ValidationError, InputError, PageNotLoaded):
+    try:
         request = PredictionRequest.model_validate_json(body)
-        if is_small(request):
-            content = serialised(cached.predict(request)).content
-            if (size := len(body) + len(content)) <= cached.replies.maxsize:
-                cached.replies[body] = content, size
-            return content
-    return None
+        return serialised(cached.predict(request)).content if is_small(request) else None
+    except (ValidationError, InputError, PageNotLoaded):
+        return None
