@@ -45,11 +45,11 @@ class Evaluator:
     def variable(self, node: Expression, levels: Mapping[str, Sequence[str]], rows: Arrangement) -> Floats:
         """The numbers, level codes or basis of a variable in the given rows, none of them faulty."""
         if node.text in levels:
-            codes = self.codes(node, levels[node.text])[rows.picked]
+            codes = rows.pick(self.codes(node, levels[node.text]))
             if np.count_nonzero(codes < 0):
                 raise self.level_fault(node, levels[node.text], int(rows.positions[codes < 0].min()))
             return codes
-        values = self.numbers(node)[..., rows.picked]
+        values = rows.pick(self.numbers(node))
         if np.count_nonzero(np.isfinite(values)) < values.size:
             raise self.number_fault(node, np.sort(rows.positions))
         return values

@@ -120,7 +120,7 @@ def _learn_encoding(survey: Survey, evaluator: Evaluator, rows: Arrangement, vis
         visits=visits,
         variance_levels=_variance_levels(frame, possible, visits, rows),
         group_levels=[_group(frame, grouping, rows) for grouping in further_groupings],
-        covariates=describe_covariates(frame.roles, evaluator, levels, rows),
+        covariates=describe_covariates(frame.roles, evaluator, levels),
     )
 
 

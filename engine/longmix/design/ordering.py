@@ -22,6 +22,10 @@ class Arrangement(NamedTuple):
     """(N,) each subject's code in the frame, in ascending order."""
     subjects: Sequence[str]
 
+    def pick(self, values: Floats) -> Floats:
+        """Along the last axis."""
+        return values if isinstance(self.picked, slice) else values.take(self.picked, axis=-1, mode="clip")
+
 
 def arrange(subjects: Labels, used: Mask | None, key: Floats | None) -> Arrangement:
     if used is None and key is None and len(subjects.levels) == 1:

@@ -18,7 +18,7 @@ LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 class CensoredKernel(GaussianKernel):
     def __init__(self, response: Floats, predictor: Floats, variance: float, censoring: Integers) -> None:
         super().__init__(response, predictor, variance)
-        self.rows = np.flatnonzero(censoring)
+        self.rows = (censoring != 0).nonzero()[0]
         self.rate = censoring[self.rows] / np.sqrt(variance)
         self.t = self.first[..., self.rows] * (-variance * self.rate)
         log_probability = log_ndtr(self.t)

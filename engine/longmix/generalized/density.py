@@ -4,10 +4,10 @@ The parameters are β, the entries of the lower-triangular L, and the family's c
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
+from propcache.api import cached_property
 
 from longmix.arrays import Floats, Integers
 from longmix.errors import InputError
@@ -98,6 +98,15 @@ class RowDensity(Density):
     def family_at(self, parameters: Floats) -> tuple[Family, float]:
         return self.family.at(parameters[-1]) if self.family.parameter else (self.family(), 0.0)
 
+    def constants(self, family: Family) -> list[Floats]:
+        """For each subject, the part of f that η does not enter, and its derivative in the dispersion."""
+        return list(map(self.rows.total, censored_constant(family, self.rows.response, self.rows.censoring)))
+
+    @cached_property
+    def fixed_constants(self) -> list[Floats]:
+        """Those of a family without a parameter."""
+        return self.constants(self.family())
+
     def take(self, subjects: Integers) -> Self:
         return replace(self, rows=self.rows.take(subjects))
 
@@ -157,8 +166,8 @@ class RowIntegrand(Integrand):
         self.family, self.dispersion_slope = density.family_at(parameters)
         self.predictor = rows.offset + parameters[: len(rows.fixed)] @ rows.fixed
         self.loadings = np.einsum("ij,in->jn", self.factor, rows.random)
-        self.constant, self.constant_slope = map(
-            rows.total, censored_constant(self.family, rows.response, rows.censoring)
+        self.constant, self.constant_slope = (
+            density.constants(self.family) if self.family.parameter else density.fixed_constants
         )
 
     def kernel(self, effects: Floats) -> Kernel:
