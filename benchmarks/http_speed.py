@@ -22,6 +22,7 @@ import pandas as pd
 import psutil
 
 import longmix
+from benchmarks.timing import settled_time
 from benchmarks.workloads import GROWTH, cohort, panel
 from tests.service.live import running_service, sqlite_url
 from tests.service.postgres import fresh_database
@@ -83,7 +84,7 @@ def median_seconds(action, repeats):
 
 def small_fit(postgres):
     frame = cohort(200)
-    library = median_seconds(lambda: longmix.fit(frame, SPEC).summary(), 50)
+    library, _ = settled_time(lambda: longmix.fit(frame, SPEC).summary())
     with service(postgres) as server:
         client = Client(server.url)
         dataset_id = client.upload(csv_of(frame))

@@ -1,8 +1,8 @@
 """What the API and the workers of one process share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from longmix_service.children.pool import RETIRE_IDLE_SECONDS, Children
@@ -12,6 +12,7 @@ from longmix_service.problems import DATABASE_ERRORS
 from longmix_service.settings import Settings
 from longmix_service.store import processes
 from longmix_service.store.database import Database
+from longmix_service.store.jobs import TaskId
 from longmix_service.store.migrate import migrate
 from longmix_service.store.resources import new_id
 
@@ -24,6 +25,8 @@ class Backend:
     database: Database
     signals: Signals
     children: Children
+    early_starters: list[Callable[[TaskId], None]] = field(default_factory=list)
+    """Each is offered a quick task that this process has just queued. A worker adds itself while it runs."""
 
     @contextmanager
     def registered(self, role: processes.ProcessRole) -> Iterator[str]:

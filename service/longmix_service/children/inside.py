@@ -21,7 +21,7 @@ _database: ContextVar[Database] = ContextVar("database")
 def initialise(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # As in the fork server; Pebble has set a handler of its own since.
     logs.configure(settings.log_level)
-    _database.set(Database(settings.database_url, idles=True))
+    _database.set(Database(settings.database_url))
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
@@ -29,6 +29,7 @@ def call(work: Callable[[Database], Result], request_id: str | None) -> Result:
     """Do the work. Only a ProblemError crosses back to the parent."""
     logs.request_id.set(request_id)
     try:
+        _database.get().reconnect_if_lost()
         return work(_database.get())
     except Exception as error:
         raise explained(error) from None

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Signals:
-    """A topic is a lane's name or a job's id. PostgreSQL carries it to every process; SQLite keeps it to this one."""
+    """A topic is a lane's name or a job's id. PostgreSQL can carry it to other processes; SQLite cannot."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -32,8 +32,8 @@ class Signals:
             Thread(target=self._listen, name="signals", daemon=True).start()
 
     def send(self, topic: str) -> None:
-        self.deliver(topic)
-        if self._database.is_postgres:
+        """To this process if it is listening, and otherwise to the others."""
+        if not self.deliver(topic) and self._database.is_postgres:
             with suppress(*DATABASE_ERRORS), self._database.read() as connection:
                 connection.execute(_NOTIFY, {"payload": f"{self._sender} {topic}"})
 
@@ -53,11 +53,12 @@ class Signals:
     def close(self) -> None:
         self._closed.set()
 
-    def deliver(self, topic: str) -> None:
-        """Signal this process alone."""
+    def deliver(self, topic: str) -> bool:
+        """Signal this process alone. False if nothing in it listens."""
         with self._lock:
             for callback in self._listeners.get(topic, ()):
                 callback()
+            return topic in self._listeners
 
     def _listen(self) -> None:
         address = self._database.url.set(drivername="postgresql").render_as_string(hide_password=False)

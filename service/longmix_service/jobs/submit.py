@@ -70,14 +70,18 @@ def _submit(
     lane: Lane,
     first: Callable[[sa.Connection], None] = lambda connection: None,
 ) -> str:
+    queued: list[jobs.TaskId] = []
     with backend.database.write() as connection:
 
         def insert(job_id: str) -> None:
             first(connection)
             limit = backend.settings.max_queued_jobs
-            task_id = jobs.insert(connection, job_id, creation.caller.project, kind, dataset_id, order, limit)
-            queue.enqueue(backend.database, connection, [task_id], lane)
+            queued.append(jobs.insert(connection, job_id, creation.caller.project, kind, dataset_id, order, limit))
+            queue.enqueue(backend.database, connection, queued, lane)
 
         job_id = create(connection, creation, "bootstrap" if kind == "bootstrap" else "fit", insert)
+    if queued and lane is Lane.QUICK:
+        for offer in backend.early_starters:
+            offer(*queued)
     backend.signals.send(lane)
     return job_id

@@ -4,13 +4,14 @@ import logging
 import math
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from threading import Timer
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from longmix_service.backend import Backend
+from longmix_service.jobs.head_start import HeadStart
 from longmix_service.jobs.queue import APPLICATION, APPLICATION_VERSION, WORKFLOW, Lane, register_lanes
 from longmix_service.jobs.runner import Runner
 from longmix_service.periodic import repeating
@@ -34,8 +35,11 @@ def running(backend: Backend) -> Iterator[None]:
     runner, active = Runner(backend), list[Lane]()
     with ExitStack() as stack:
         worker_id = stack.enter_context(backend.registered("worker"))
-        _launch(backend, worker_id, runner, active)
+        head_start = stack.enter_context(closing(HeadStart(runner.run)))
+        _launch(backend, worker_id, runner, head_start, active)
         stack.callback(_drain, runner, active, backend.settings.shutdown_seconds)
+        backend.early_starters.append(head_start.offer)
+        stack.callback(backend.early_starters.clear)
         for lane in Lane:
             stack.enter_context(backend.signals.listening(lane, partial(DBOS.wake_queue, lane.value)))
         stack.enter_context(repeating(_Reaper(backend).reap, processes.HEARTBEAT_SECONDS))
@@ -44,7 +48,7 @@ def running(backend: Backend) -> Iterator[None]:
         yield
 
 
-def _launch(backend: Backend, worker_id: str, runner: Runner, active: list[Lane]) -> None:
+def _launch(backend: Backend, worker_id: str, runner: Runner, head_start: HeadStart, active: list[Lane]) -> None:
     """`active` is kept filled with the lane of each task under way."""
     last_full: dict[Lane, float] = {}
 
@@ -54,7 +58,7 @@ def _launch(backend: Backend, worker_id: str, runner: Runner, active: list[Lane]
         task_id, lane = TaskId(job_id, part), Lane(lane_name)
         active.append(lane)
         try:
-            if next_lane := runner.run(task_id, lane):
+            if next_lane := head_start.run(task_id, lane):
                 DBOS.run_step({"name": "requeue"}, runner.requeue, task_id, next_lane)
         finally:
             # Tasks can be waiting only if the lane has lately been full.

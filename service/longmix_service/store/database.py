@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +36,13 @@ POSTGRES_OPTIONS: dict[str, str | int] = {
 
 
 class Database:
-    def __init__(self, url: str, *, idles: bool = False) -> None:
-        """A process that `idles` would not notice a restart of the server, so it tests a connection before using it."""
+    def __init__(self, url: str) -> None:
         self.url = _parsed(url)
         self.is_postgres = self.url.get_backend_name() == "postgresql"
         self.engine = sa.create_engine(
             self.url,
             hide_parameters=True,
             pool_size=8,
-            pool_pre_ping=idles and self.is_postgres,
             connect_args=POSTGRES_OPTIONS if self.is_postgres else {"isolation_level": "IMMEDIATE"},
         )
         self._reader = self.engine
@@ -64,6 +62,13 @@ class Database:
             if not self.is_postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def reconnect_if_lost(self) -> None:
+        """For a process that has been idle, and so would not have noticed a restart of the server."""
+        if self.is_postgres:
+            # A failure discards the pool's connections.
+            with suppress(sa.exc.DBAPIError), self.read() as connection:
+                connection.exec_driver_sql("SELECT 1")
 
     def checkpoint(self) -> None:
         """Move SQLite's write-ahead log into the file. Under steady writing, only a pause lets the log start over."""
@@ -86,9 +91,9 @@ class Database:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_MS}")
 
 
-def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+def upsert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes an ON CONFLICT clause."""
-    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+    return postgresql.insert(table) if dialect == "postgresql" else sqlite.insert(table)
 
 
 def _parsed(text: str) -> sa.URL:

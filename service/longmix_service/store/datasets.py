@@ -15,12 +15,14 @@ from longmix.tables.table import Table
 from longmix_service.documents import DatasetDocument, DatasetList, Source
 from longmix_service.problems import not_found
 from longmix_service.store.database import Database
-from longmix_service.store.resources import Creation, create, newest_first, one, owned
+from longmix_service.store.resources import Creation, create, lookup, newest_first
 from longmix_service.store.tables import dataset_columns, datasets, now
 
 PREFIX = "dataset"
 # PostgreSQL stores values of this size in half the time of much larger ones, which it copies several times.
 PART_BYTES = 2**20
+_find = lookup(datasets, sa.select(datasets.c.document), "dataset")
+_hold = lookup(datasets, sa.select(datasets.c.id).with_for_update(read=True, key_share=True), "dataset")
 _PARTS = (
     sa.select(dataset_columns.c.position, dataset_columns.c.content)
     .where(dataset_columns.c.dataset_id == sa.bindparam("id"))
@@ -89,25 +91,23 @@ def store(database: Database, creation: Creation, packed: PackedDataset) -> Data
 
 def hold(connection: sa.Connection, project: str, dataset_id: str) -> None:
     """Keep a dataset from being deleted until this transaction ends."""
-    query = sa.select(datasets.c.id).where(owned(datasets, project, dataset_id))
-    one(connection, query.with_for_update(read=True, key_share=True), "dataset")
+    _hold(connection, project, dataset_id)
 
 
 def document(database: Database, project: str, dataset_id: str) -> DatasetDocument:
     with database.read() as connection:
-        row = one(connection, sa.select(datasets.c.document).where(owned(datasets, project, dataset_id)), "dataset")
-    return DatasetDocument.model_validate_json(row.document)
+        return DatasetDocument.model_validate_json(_find(connection, project, dataset_id).document)
 
 
 def load(
     database: Database, project: str, dataset_id: str, choose: Callable[[list[str]], list[str]] = list
 ) -> tuple[DatasetDocument, Table]:
     """`choose` picks the columns to read from the names of all."""
-    dataset = document(database, project, dataset_id)
-    names = [column.name for column in dataset.columns]
-    chosen = set(choose(names))
-    parts: dict[int, list[bytes]] = {position: [] for position, name in enumerate(names) if name in chosen}
     with database.read() as connection:
+        dataset = DatasetDocument.model_validate_json(_find(connection, project, dataset_id).document)
+        names = [column.name for column in dataset.columns]
+        chosen = set(choose(names))
+        parts: dict[int, list[bytes]] = {position: [] for position, name in enumerate(names) if name in chosen}
         for position, content in connection.execute(_PARTS, {"id": dataset_id, "positions": list(parts)}):
             parts[position].append(content)
     if not all(parts.values()):

@@ -32,7 +32,9 @@ def of(database: Database, project: str, model_id: str, model: Model | None = No
     with database.write() as connection:
         still_there = sa.select(models_table.c.id).where(models_table.c.id == model_id)
         one(connection, still_there.with_for_update(read=True, key_share=True), "model")
-        row = upsert(connection, diagnostics).values(model_id=model_id, document=computed.model_dump_json())
+        row = upsert(connection.dialect.name, diagnostics).values(
+            model_id=model_id, document=computed.model_dump_json()
+        )
         if connection.execute(row.on_conflict_do_nothing().returning(diagnostics.c.model_id)).first() and checks:
             connection.execute(diagnostic_checks.insert(), checks)
     return computed

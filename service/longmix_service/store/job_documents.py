@@ -19,17 +19,18 @@ from longmix_service.documents import (
 )
 from longmix_service.problems import Problem
 from longmix_service.store.database import Database
-from longmix_service.store.resources import Record, newest_first, one, owned
+from longmix_service.store.resources import Record, lookup, newest_first
 from longmix_service.store.tables import jobs, models
 
 _MODEL = sa.select(models.c.document).where(models.c.fit_id == jobs.c.id, jobs.c.kind == "fit").scalar_subquery()
 _FITS = sa.select(jobs, _MODEL.label("model")).where(jobs.c.kind.in_(KINDS_NAMED["fit"]))
 _BOOTSTRAPS = jobs.select().where(jobs.c.kind == "bootstrap")
+_find_fit, _find_bootstrap = lookup(jobs, _FITS, "fit"), lookup(jobs, _BOOTSTRAPS, "bootstrap")
 
 
 def fit(database: Database, project: str, fit_id: str) -> FitDocument:
     with database.read() as connection:
-        return _fit(one(connection, _FITS.where(owned(jobs, project, fit_id)), "fit"))
+        return _fit(_find_fit(connection, project, fit_id))
 
 
 def fit_page(
@@ -44,7 +45,7 @@ def fit_page(
 
 def bootstrap(database: Database, project: str, bootstrap_id: str) -> BootstrapDocument:
     with database.read() as connection:
-        return _bootstrap(one(connection, _BOOTSTRAPS.where(owned(jobs, project, bootstrap_id)), "bootstrap"))
+        return _bootstrap(_find_bootstrap(connection, project, bootstrap_id))
 
 
 def bootstrap_page(database: Database, project: str, limit: int, offset: int) -> BootstrapList:

@@ -7,6 +7,7 @@ conditional. Rows are locked in the order dataset, job, task, which is the order
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -18,10 +19,32 @@ from longmix_service.problems import Problem, ProblemError
 from longmix_service.store import audit, datasets, processes
 from longmix_service.store.database import Database, upsert
 from longmix_service.store.resources import one, owned
-from longmix_service.store.tables import job_totals, jobs, models, now, tasks
+from longmix_service.store.tables import Moment, job_totals, jobs, models, now, tasks
 
 # Upper edges of the histogram of running times.
 BUCKET_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
+
+# Every fit runs these, and building a statement takes longer than running it.
+_JOB = jobs.c.id == sa.bindparam("job")
+_IS_UNFINISHED = sa.or_(*(jobs.c.status == status for status in UNFINISHED))
+_TASK = (tasks.c.job_id == sa.bindparam("job")) & (tasks.c.part == sa.bindparam("task"))
+_COUNT_UNFINISHED = sa.select(sa.func.count()).where(_IS_UNFINISHED, jobs.c.project == sa.bindparam("project"))
+_START_JOB = (
+    jobs.update()
+    .where(_JOB, _IS_UNFINISHED)
+    .values(status="running", started_at=sa.func.coalesce(jobs.c.started_at, sa.bindparam("now", type_=Moment)))
+    .returning(jobs.c.kind, jobs.c.project, jobs.c.dataset_id, jobs.c.request, jobs.c.request_id)
+)
+_START_TASK = (
+    tasks.update()
+    .where(_TASK)
+    .values(attempts=tasks.c.attempts + 1)
+    .returning(tasks.c.payload, tasks.c.share, tasks.c.attempts)
+)
+_LOCK_JOB = sa.select(jobs.c.id).where(_JOB).with_for_update()
+_TAKE_TASK = tasks.delete().where(_TASK)
+_REMAINING = sa.select(sa.func.sum(tasks.c.share)).where(tasks.c.job_id == sa.bindparam("job"))
+_END_JOB = jobs.update().where(_JOB).returning(jobs.c.kind, jobs.c.started_at, jobs.c.finished_at)
 
 
 @dataclass(frozen=True)
@@ -30,8 +53,8 @@ class TaskId:
     part: int
 
     @property
-    def row(self) -> sa.ColumnElement[bool]:
-        return (tasks.c.job_id == self.job_id) & (tasks.c.part == self.part)
+    def key(self) -> dict[str, object]:
+        return {"job": self.job_id, "task": self.part}
 
 
 @dataclass(frozen=True)
@@ -53,8 +76,7 @@ def insert(
     connection: sa.Connection, job_id: str, project: str, kind: JobKind, dataset_id: str, request: Request, limit: int
 ) -> TaskId:
     """Add a job with its first task, unless the project already has `limit` unfinished jobs."""
-    waiting = sa.select(sa.func.count()).where(jobs.c.status.in_(UNFINISHED), jobs.c.project == project)
-    if connection.execute(waiting).scalar_one() >= limit:
+    if connection.execute(_COUNT_UNFINISHED, {"project": project}).scalar_one() >= limit:
         raise ProblemError(
             429, "queue_full", f"This project has {limit} unfinished jobs. Wait for some, or cancel them."
         )
@@ -79,34 +101,21 @@ def add_parts(connection: sa.Connection, job_id: str, payloads: Sequence[str]) -
 
 def start(database: Database, task_id: TaskId) -> Task | None:
     """Count an attempt at a task; None if it has ended, or its job was cancelled or deleted."""
-    running = (
-        jobs.update()
-        .where(_unfinished(task_id.job_id))
-        .values(
-            status="running", started_at=sa.func.coalesce(jobs.c.started_at, sa.literal(now(), jobs.c.started_at.type))
-        )
-        .returning(jobs.c.kind, jobs.c.project, jobs.c.dataset_id, jobs.c.request, jobs.c.request_id)
-    )
-    attempt = (
-        tasks.update()
-        .where(task_id.row)
-        .values(attempts=tasks.c.attempts + 1)
-        .returning(tasks.c.payload, tasks.c.share, tasks.c.attempts)
-    )
     with database.write() as connection:
-        job = connection.execute(running).first()
-        task = connection.execute(attempt).first() if job else None
+        job = connection.execute(_START_JOB, {"job": task_id.job_id, "now": now()}).first()
+        task = connection.execute(_START_TASK, task_id.key).first() if job else None
     return Task(task_id, *job, *task) if job and task else None
 
 
 def excuse_attempt(connection: sa.Connection, task_id: TaskId) -> None:
     """Do not count an attempt that the worker itself chose to stop."""
-    connection.execute(tasks.update().where(task_id.row, tasks.c.attempts > 0).values(attempts=tasks.c.attempts - 1))
+    excused = tasks.update().where(_TASK, tasks.c.attempts > 0).values(attempts=tasks.c.attempts - 1)
+    connection.execute(excused, task_id.key)
 
 
 def is_wanted(database: Database, task_id: TaskId) -> bool:
     with database.read() as connection:
-        return connection.execute(sa.select(tasks.c.part).where(task_id.row)).first() is not None
+        return connection.execute(sa.select(tasks.c.part).where(_TASK), task_id.key).first() is not None
 
 
 def report_progress(database: Database, task: Task, fraction: float) -> None:
@@ -144,36 +153,27 @@ def cancel(connection: sa.Connection, caller: Caller, job_id: str, name: JobName
         audit.record(connection, caller, "cancel", job_id)
 
 
-def _unfinished(job_id: str) -> sa.ColumnElement[bool]:
-    return (jobs.c.id == job_id) & jobs.c.status.in_(UNFINISHED)
-
-
 def _advance(connection: sa.Connection, job_id: str, under_way: float) -> bool:
     """Raise a job's progress to the share of its ended tasks plus `under_way`. False if it has no tasks left."""
-    remaining = connection.scalar(sa.select(sa.func.sum(tasks.c.share)).where(tasks.c.job_id == job_id))
+    remaining = connection.scalar(_REMAINING, {"job": job_id})
     if remaining is not None:
         progress = min(1 - remaining + under_way, 1)
         connection.execute(
-            jobs.update().where(_unfinished(job_id), jobs.c.progress < progress).values(progress=progress)
+            jobs.update().where(_JOB, _IS_UNFINISHED, jobs.c.progress < progress), {"job": job_id, "progress": progress}
         )
     return remaining is not None
 
 
 def _take(connection: sa.Connection, task_id: TaskId) -> bool:
     """Lock the job and remove the task. True for exactly one caller."""
-    connection.execute(sa.select(jobs.c.id).where(jobs.c.id == task_id.job_id).with_for_update())
-    return connection.execute(tasks.delete().where(task_id.row)).rowcount == 1
+    connection.execute(_LOCK_JOB, {"job": task_id.job_id})
+    return connection.execute(_TAKE_TASK, task_id.key).rowcount == 1
 
 
 def _end(connection: sa.Connection, job_id: str, status: str, problem: Problem | None = None) -> None:
-    outcome: dict[str, object] = {"progress": 1.0} if status == "succeeded" else {}
-    ending = (
-        jobs.update()
-        .where(jobs.c.id == job_id)
-        .values(status=status, finished_at=now(), error=problem.model_dump_json() if problem else None, **outcome)
-        .returning(jobs.c.kind, jobs.c.started_at, jobs.c.finished_at)
-    )
-    kind, started_at, finished_at = connection.execute(ending).one()
+    ending = {"job": job_id, "status": status, "finished_at": now(), "error": problem and problem.model_dump_json()}
+    progress = {"progress": 1.0} if status == "succeeded" else {}
+    kind, started_at, finished_at = connection.execute(_END_JOB, ending | progress).one()
     if status != "succeeded":
         connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
         # The parts of a panel that were done are of no use without the rest.
@@ -189,7 +189,12 @@ def _end(connection: sa.Connection, job_id: str, status: str, problem: Problem |
 
 def _count(connection: sa.Connection, kind: str, outcome: str, seconds: float) -> None:
     """Keep totals apart from the jobs, so that metrics never fall when jobs are deleted."""
-    key = {"kind": kind, "outcome": outcome, "bucket": bisect_left(BUCKET_SECONDS, seconds)}
-    added = {"jobs": job_totals.c.jobs + 1, "seconds": job_totals.c.seconds + seconds}
-    first = upsert(connection, job_totals).values(**key, jobs=1, seconds=seconds)
-    connection.execute(first.on_conflict_do_update(index_elements=list(key), set_=added))
+    row = {"kind": kind, "outcome": outcome, "bucket": bisect_left(BUCKET_SECONDS, seconds)}
+    connection.execute(_add_to_totals(connection.dialect.name), row | {"jobs": 1, "seconds": seconds})
+
+
+@cache
+def _add_to_totals(dialect: str) -> sa.Insert:
+    first = upsert(dialect, job_totals)
+    added = {name: job_totals.c[name] + first.excluded[name] for name in ("jobs", "seconds")}
+    return first.on_conflict_do_update(index_elements=list(job_totals.primary_key), set_=added)

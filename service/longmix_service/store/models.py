@@ -11,12 +11,15 @@ from longmix.schemas.base import Matrix
 from longmix.schemas.summary import ModelSummary
 from longmix_service.documents import DatasetDocument, ModelList
 from longmix_service.store.database import Database
-from longmix_service.store.resources import Creation, create, new_id, newest_first, one, owned
+from longmix_service.store.resources import Creation, create, lookup, new_id, newest_first, one
 from longmix_service.store.tables import fixed_effects, model_pages, models, variance_components
 
 PREFIX = "model"
 # Fields of the document that are also columns of the same name.
 QUERYABLE = {"n_observations", "n_subjects", "converged", "singular", "log_likelihood", "aic", "bic"}
+_find_document = lookup(models, sa.select(models.c.document), "model")
+_find_state = lookup(models, sa.select(models.c.state), "model")
+_PAGE = sa.select(model_pages.c.content).filter_by(model_id=sa.bindparam("id"), position=sa.bindparam("position"))
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,7 @@ def store_declared(database: Database, creation: Creation, model: Model) -> str:
 
 def summary(database: Database, project: str, model_id: str) -> ModelSummary:
     with database.read() as connection:
-        row = one(connection, sa.select(models.c.document).where(owned(models, project, model_id)), "model")
-    return ModelSummary.model_validate_json(row.document)
+        return ModelSummary.model_validate_json(_find_document(connection, project, model_id).document)
 
 
 def page(database: Database, project: str, dataset_id: str | None, limit: int | None, offset: int) -> ModelList:
@@ -75,17 +77,13 @@ def page(database: Database, project: str, dataset_id: str | None, limit: int | 
 
 def read_state(database: Database, project: str, model_id: str) -> bytes:
     with database.read() as connection:
-        return bytes(one(connection, sa.select(models.c.state).where(owned(models, project, model_id)), "model").state)
+        return bytes(_find_state(connection, project, model_id).state)
 
 
 def page_reader(database: Database, model_id: str) -> Callable[[int], bytes]:
-    query = sa.select(model_pages.c.content).where(
-        model_pages.c.model_id == model_id, model_pages.c.position == sa.bindparam("position")
-    )
-
     def read_page(position: int) -> bytes:
         with database.read() as connection:
-            return bytes(one(connection, query.params(position=position), "model").content)
+            return bytes(one(connection, _PAGE, "model", id=model_id, position=position).content)
 
     return read_page
 

@@ -20,7 +20,7 @@ _CLOCK = sa.cast(sa.extract("epoch", sa.func.now()), sa.BigInteger)
 
 def beat(database: Database, process_id: str, role: ProcessRole) -> None:
     with database.write() as connection:
-        row = upsert(connection, processes).values(id=process_id, role=role, heartbeat=_CLOCK)
+        row = upsert(connection.dialect.name, processes).values(id=process_id, role=role, heartbeat=_CLOCK)
         connection.execute(row.on_conflict_do_update(index_elements=["id"], set_={"heartbeat": _CLOCK}))
 
 

@@ -33,12 +33,18 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"
 
 
-def owned(table: sa.Table, project: str, resource_id: str) -> sa.ColumnElement[bool]:
+def owned(table: sa.Table, project: object, resource_id: object) -> sa.ColumnElement[bool]:
     return (table.c.id == resource_id) & (table.c.project == project)
 
 
-def one(connection: sa.Connection, query: Query, noun: str) -> Record:
-    row = connection.execute(query).first()
+def lookup(table: sa.Table, query: Query, noun: str) -> Callable[[sa.Connection, str, str], Record]:
+    """Finds one of a project's resources by id. Building a query takes longer than running it, so it is built once."""
+    query = query.where(owned(table, sa.bindparam("project"), sa.bindparam("id")))
+    return lambda connection, project, id_: one(connection, query, noun, project=project, id=id_)
+
+
+def one(connection: sa.Connection, query: Query, noun: str, **parameters: object) -> Record:
+    row = connection.execute(query, parameters).first()
     if row is None:
         raise not_found(noun)
     return row
@@ -72,7 +78,7 @@ def expire_keys(connection: sa.Connection) -> None:
 
 def _claim_key(connection: sa.Connection, creation: Creation, resource_id: str) -> str | None:
     key = {"project": creation.caller.project, "key": creation.idempotency_key}
-    claim = upsert(connection, idempotency_keys).values(
+    claim = upsert(connection.dialect.name, idempotency_keys).values(
         **key, fingerprint=creation.fingerprint, resource_id=resource_id
     )
     if connection.execute(claim.on_conflict_do_nothing().returning(idempotency_keys.c.key)).first():
