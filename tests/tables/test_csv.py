@@ -189,6 +189,8 @@ def test_a_large_file_reads_as_a_small_one_would(style, monkeypatch):
             "id": [f"{i // 8:05}" for i in range(n)],
             "person": [f"{1 + i // 200}.{i % 200}" for i in range(n)],
             "arm": random.choice(["a ", "a", "b", ""], n),
+            "flag": np.where(np.arange(n) == n - 5, "", random.choice(["Y", "N"], n)),
+            "sex": random.choice(["F", "M"], n),
             "y": np.where(random.random(n) < 0.1, np.nan, random.normal(size=n)),
             "weight": random.integers(1000, 9000, n) / 1000,
             "limited": [f"<{i}" if i % 9 == 0 else str(i) for i in range(n)],

@@ -23,7 +23,8 @@ SQLITE_PRAGMAS = (
     "wal_autocheckpoint = 0",  # Left to `checkpoint`, so that no request waits for one.
     "journal_size_limit = 16000000",
 )
-LONGEST_LOG_PAGES = 25_000
+PAGE_BYTES = 2**14
+LONGEST_LOG_PAGES = 100 * 2**20 // PAGE_BYTES
 POSTGRES_OPTIONS: dict[str, str | int] = {
     "connect_timeout": 5,
     # A frozen process must not hold its row locks for ever.

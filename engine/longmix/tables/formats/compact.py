@@ -84,7 +84,13 @@ class _Text:
 
 class _Coded(_Text):
     def shrunk(self, text: pa.Array) -> pa.DictionaryArray:
-        return text.dictionary_encode()
+        if not (bulk.text_lengths(text) == 1).all():
+            return text.dictionary_encode()
+        # Flags such as Y and N, of which clinical tables have many, are coded several times faster as bytes.
+        characters, offsets = bulk.bytes_and_offsets(text)
+        coded = pa.array(characters[offsets[0] : offsets[-1]]).dictionary_encode()
+        entries = pa.array(map(chr, coded.dictionary.to_pylist()), bulk.TEXT)
+        return pa.DictionaryArray.from_arrays(coded.indices, entries, safe=False)
 
     def joined(self, parts: Sequence[pa.DictionaryArray]) -> Cells:
         whole = pa.concat_arrays(parts)
