@@ -221,6 +221,17 @@ def test_a_cell_far_down_a_large_file_counts_as_it_would_in_a_small_one(late, mo
     assert late == "NA" or large.column("y").text(30_000) == small.column("y").text(30_000)
 
 
+@pytest.mark.parametrize("foot", ["\nSource: the lab\n", '"Exported by a, b and c"\r\n \r\n# 4 rows, 4 columns'])
+def test_notes_at_the_foot_do_not_need_the_slow_reader(foot, monkeypatch):
+    monkeypatch.delattr(delimited, "_uneven_columns")
+    assert contents(read(CLEAN + foot)) == EXPECTED
+
+
+def test_the_end_of_a_cell_of_several_lines_is_no_note():
+    table = read('id,y,comment\n1,2,fine\n2,3,"missed the bus\nand came late\nthat day"\n')
+    assert table.column("comment").text(1).splitlines() == ["missed the bus", "and came late", "that day"]
+
+
 def test_an_uneven_row_far_down_a_large_file_is_refused(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES_RANGE", (2**12, 2**12))
     with pytest.raises(InputError, match="Line 30002 has 3 cells"):

@@ -26,6 +26,7 @@ from longmix.tables.tidy import tidied
 # Blocks of some 30,000 rows: enough to share the cost of each call from Python, few enough to stay near the cache.
 BLOCK_BYTES_PER_COLUMN = 2**18
 BLOCK_BYTES_RANGE = (2**20, 2**25)
+FOOT_BYTES = 2**13
 DOS_END_OF_FILE = b"\x1a"
 END_MARK = "\0"
 """No file that is read holds this character, so a last line of it shows whether a quote was left open."""
@@ -48,7 +49,7 @@ def read_delimited(source: Source) -> Table:
 
 def _regular_columns(content: bytes, layout: Layout, options: ReadOptions) -> Compacted | None:
     """None if the rows are uneven or the quotes are not as RFC 4180 has them."""
-    body = memoryview(content)[layout.start :]
+    body = memoryview(content)[layout.start : _end_of_rows(content, layout)]
     has_quotes = content.find(b'"', layout.start) >= 0
     if layout.delimiter == " " or f'{layout.delimiter} "'.encode() in content[:SAMPLED_BYTES]:
         return None
@@ -70,6 +71,17 @@ def _regular_columns(content: bytes, layout: Layout, options: ReadOptions) -> Co
         return compacted(layout.names, blocks, options)
     except pa.ArrowInvalid:
         return None
+
+
+def _end_of_rows(content: bytes, layout: Layout) -> int:
+    """Where the notes at the foot begin, which alone should not send a large file to the slow reader."""
+    end = len(content)
+    for line in content[max(layout.start, end - FOOT_BYTES) :].splitlines(keepends=True)[:0:-1]:
+        [(_, row)] = split_lines([line.decode()], layout.delimiter)
+        if line.count(b'"') % 2 or not (is_blank(row) or _is_remark(row, len(layout.names))):
+            break
+        end -= len(line)
+    return end
 
 
 def _uneven_columns(body: str, layout: Layout, max_bytes: int) -> list[Column]:
