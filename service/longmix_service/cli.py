@@ -1,6 +1,8 @@
 """The `longmix` command. Only the standard library is loaded until the arguments have been read."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,7 @@ from longmix_service.callers import DEFAULT_PROJECT, Role
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+ALLOCATIONS_BETWEEN_SCANS = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,6 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         from longmix_service.children import forkserver
 
         forkserver.start()
+    elif argv is None:
+        # A short command would spend a quarter of its time scanning its imports for cycles, as it loads and as it ends.
+        gc.set_threshold(ALLOCATIONS_BETWEEN_SCANS)
+        atexit.register(gc.freeze)
 
     from longmix.errors import InputError
 
