@@ -111,7 +111,7 @@ def test_every_format_gives_the_same_table_and_fit(name, tmp_path):
     assert contents(table) == contents(expected)
     assert meaning(table.column("t"))[0] == 0
     if name.startswith(("xpt", "sas", "stata", "spss", "dataset", "dsjc")):
-        assert table.column_labels == LABELS
+        assert {column.name: column.label for column in table.columns if column.label} == LABELS
     ours, theirs = (longmix.fit(source, formula="y ~ t + (1 | id)").summary() for source in (table, STUDY))
     assert (ours.n_subjects, ours.fixed_effects) == (6, theirs.fixed_effects)
 

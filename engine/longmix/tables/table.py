@@ -122,11 +122,6 @@ class Table:
         return [self.column(name) for name in self.names]
 
     @property
-    def column_labels(self) -> dict[str, str]:
-        """The descriptions that formats such as XPT give their columns."""
-        return {column.name: column.label for column in self.columns if column.label}
-
-    @property
     def row_numbers(self) -> Integers:
         """Where each row was before any `take`, counting from 0. Writing a table numbers its rows afresh."""
         return np.arange(self.n_rows) if self._rows is None else self._rows

@@ -13,10 +13,9 @@ from longmix.panels.results import result_of
 from longmix.panels.split import split
 from longmix_service.documents import FitOrder
 from longmix_service.jobs import queue
-from longmix_service.jobs.fit import load_for
 from longmix_service.jobs.queue import Lane
 from longmix_service.jobs.work import Progress, Store
-from longmix_service.store import jobs, models, panels
+from longmix_service.store import datasets, jobs, models, panels
 from longmix_service.store.database import Database
 from longmix_service.store.jobs import Task
 
@@ -35,7 +34,7 @@ class Part(BaseModel):
 
 def run(database: Database, task: Task, progress: Progress) -> Store:
     order = FitOrder.model_validate_json(task.request)
-    dataset, table = load_for(database, task, order)
+    dataset, table = datasets.load_for(database, task.project, task.dataset_id, order)
     rows = split(table, str(order.by), order.spec)
     n_parts = min(len(rows) // PART_BIOMARKERS, MAX_PARTS)
     if task.payload is None and n_parts > 1:

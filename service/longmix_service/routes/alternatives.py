@@ -37,7 +37,7 @@ async def compare_methods(call: RowReader, request: AlternativesRequest, as_csv:
 
 
 def _answer(database: Database, project: str, request: AlternativesRequest, as_csv: bool) -> Answer:
-    data = request.data or datasets.load(database, project, str(request.dataset_id))[1]
+    data = request.data or datasets.load_for(database, project, str(request.dataset_id), request)[1]
     return serialised(longmix.alternatives(data, request.spec), _estimate_rows if as_csv else None)
 
 

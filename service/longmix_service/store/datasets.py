@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import pyarrow as pa
 import sqlalchemy as sa
 
+from longmix.design.roles import resolve_roles
 from longmix.schemas.dataset import ColumnSummary
 from longmix.tables.describe import describe
+from longmix.tables.pooling import pooling_columns
 from longmix.tables.storage import column_bytes
 from longmix.tables.table import Table
-from longmix_service.documents import DatasetDocument, DatasetList, Source
+from longmix_service.documents import DatasetDocument, DatasetList, FitOrder, Source
 from longmix_service.problems import not_found
 from longmix_service.store.database import Database
 from longmix_service.store.resources import Creation, create, lookup, newest_first
@@ -114,6 +116,12 @@ def load(
         raise not_found("dataset")  # It was deleted between the two queries.
     contents = {names[position]: b"".join(own) for position, own in parts.items()}
     return dataset, Table.from_stored(contents, dataset.n_rows, names)
+
+
+def load_for(database: Database, project: str, dataset_id: str, order: FitOrder) -> tuple[DatasetDocument, Table]:
+    """Only the columns that a fit uses, and those that would show it to be pooling analytes or units."""
+    used = [*resolve_roles(order.spec).columns, *filter(None, [order.by])]
+    return load(database, project, dataset_id, lambda names: [*used, *pooling_columns(names)])
 
 
 def page(database: Database, project: str, limit: int | None, offset: int) -> DatasetList:
