@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import roots_hermitenorm
 
 from longmix.arrays import Floats
 from longmix.curves.curve import Curve
@@ -15,6 +14,7 @@ from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.families.gaussian import Gaussian
 from longmix.families.quantile_residuals import quantile_residuals
+from longmix.integration.normal_nodes import every_combination, hermite_rule
 from longmix.integration.posterior import draw, modes_of
 from longmix.integration.rules import pieces
 from longmix.linear.posterior import Posterior
@@ -42,10 +42,8 @@ def expectation_points(n_effects: int) -> int:
 
 def prior_nodes(n_effects: int) -> tuple[Floats, Floats]:
     """(effects, K) standard normal nodes and their (K,) weights."""
-    points = expectation_points(n_effects)
-    nodes, weights = roots_hermitenorm(points)
-    index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
-    return nodes[index], (weights / weights.sum())[index].prod(axis=0)
+    nodes, weights = hermite_rule(expectation_points(n_effects))
+    return every_combination(nodes, n_effects), every_combination(weights, n_effects).prod(axis=0)
 
 
 @dataclass(frozen=True)

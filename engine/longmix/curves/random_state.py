@@ -76,12 +76,10 @@ class RandomCurveState(FittedState[Conditional]):
             average = _band(self._average(paths, as_measured=False), quantile) if len(self.spreads) else None
             return Trajectories(population, latent, observed, average)
         transformation = back_transform.invertible_transformation(self.encoding)
-        return Trajectories(
-            back_transform.undo(population, transformation),
-            back_transform.undo(latent, transformation),
-            back_transform.undo(observed, transformation),
-            _band(self._average(paths, as_measured=True), quantile),
-            f"Values of {transformation.column}: `population` is the typical subject's median, and "
+        return replace(
+            back_transform.undo_all(Trajectories(population, latent, observed), transformation),
+            population_average=_band(self._average(paths, as_measured=True), quantile),
+            meaning=f"Values of {transformation.column}: `population` is the typical subject's median, and "
             "`population_average` the arithmetic mean over subjects.",
         )
 

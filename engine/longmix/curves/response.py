@@ -20,5 +20,4 @@ def exposure_curve(fitted: Fitted, exposures: Floats, level: float) -> Band:
     mean = curve.on_baseline(drug_free(design, beta).mean(keepdims=True), Change(steady, slopes))
     average = np.broadcast_to(design.fixed.mean(axis=0), (len(exposures), len(beta)))
     estimates = coefficients.combine(curve.jacobian(mean, average, working))
-    half_width = estimates.half_width(level)
-    return Band(mean.value, estimates.std_error, mean.value - half_width, mean.value + half_width)
+    return Band.around(mean.value, estimates.std_error, estimates.quantile(level))

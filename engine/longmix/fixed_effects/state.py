@@ -11,7 +11,7 @@ from longmix.estimation.working import NEGLIGIBLE_SHARE
 from longmix.fitted.coefficients import Estimates
 from longmix.fitted.state import Band, FittedState, Occasions, RowFit, Trajectories
 from longmix.fixed_effects.within import net_response, split_by_subject
-from longmix.linear.typical_values import without_average
+from longmix.linear.back_transform import without_average
 from longmix.schemas.base import Notice
 
 UNKNOWN_INTERCEPT = Notice(

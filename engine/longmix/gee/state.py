@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from longmix.arrays import Floats
 from longmix.design.record import Design
 from longmix.families.catalogue import FAMILIES
 from longmix.families.family import Family
 from longmix.fitted.state import Band, FittedState, Occasions, RowFit, Trajectories
 from longmix.gee.moments import pearson_rows
-from longmix.linear.typical_values import without_average
+from longmix.linear.back_transform import undo_link, without_average
 from longmix.residuals.covariance import ResidualCovariance
 from longmix.schemas.base import Notice
 
@@ -54,9 +52,7 @@ class GeeState(FittedState[None]):
             return bands
         if link.name == "identity":
             return without_average(bands, self.encoding)
-        with np.errstate(over="ignore", invalid="ignore"):
-            estimate, lower, upper = link.inverse(np.array([band.estimate, band.lower, band.upper]))
-            mean = Band(estimate, band.std_error * link.slope(band.estimate), lower, upper)
+        mean = undo_link(band, link)
         meaning = f"Means of {self.encoding.response_name} over subjects, not those of a typical subject."
         return replace(bands, population=mean, population_average=mean, meaning=meaning)
 
@@ -64,8 +60,6 @@ class GeeState(FittedState[None]):
         """The normalised residuals are Pearson's, whitened by the working correlation."""
         assert measured.response is not None
         predictor = self._predictor(measured)
-        mean, (_, pearson) = (
-            self.family.link.inverse(predictor),
-            pearson_rows(self.family, measured.response, predictor),
-        )
+        _, pearson = pearson_rows(self.family, measured.response, predictor)
+        mean = self.family.link.inverse(predictor)
         return RowFit(mean, mean, self.working.whiten(measured, pearson[None])[0])

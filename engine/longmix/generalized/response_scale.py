@@ -12,7 +12,7 @@ from longmix.families.family import Family
 from longmix.fitted.state import Band, Trajectories
 from longmix.generalized.marginal import variance_effect
 from longmix.generalized.predictive import Skewed, measurement_band
-from longmix.linear.back_transform import average, invertible_transformation, on_response_scale, undo
+from longmix.linear.back_transform import average, invertible_transformation, on_response_scale, undo, undo_link
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,12 @@ class Population:
 
 def of_normal(bands: Trajectories, encoding: Encoding, population: Population) -> Trajectories:
     """`population` includes the residual variance."""
-    undone, transformation = (
-        on_response_scale(bands, encoding, population.variance),
-        invertible_transformation(encoding),
-    )
+    undone = on_response_scale(bands, encoding, population.variance)
     if undone.population_average is None:
         return undone
+    transformation = invertible_transformation(encoding)
     band = population.band(transformation.inverse)
     return replace(undone, population_average=average(band, transformation, population.variance))
-
-
-def _through_link(band: Band, family: Family) -> Band:
-    inverse, error = family.link.inverse, band.std_error * family.link.slope(band.estimate)
-    return Band(inverse(band.estimate), error, inverse(band.lower), inverse(band.upper))
 
 
 def _average(family: Family, population: Population) -> Band:
@@ -62,8 +55,8 @@ def of_family(
 ) -> Trajectories:
     """`own` is the distribution of each row's η given what is known of its subject."""
     assert bands.latent is not None
+    typical, latent = undo_link(bands.population, family.link), undo_link(bands.latent, family.link)
     with np.errstate(all="ignore"):
-        typical, latent = _through_link(bands.population, family), _through_link(bands.latent, family)
         observed, overall = measurement_band(family, own, level), _average(family, population)
     transformation, name = response_transformation(encoding), encoding.response_name
     if transformation is not None and transformation.steps:

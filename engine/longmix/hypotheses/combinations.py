@@ -47,9 +47,7 @@ def estimates_of(state: FittedState[Any], weights: Floats, offset: Floats | floa
 
 
 def band_of(estimates: Estimates, level: float) -> Band:
-    half_width = estimates.half_width(level)
-    ends = estimates.estimate - half_width, estimates.estimate + half_width
-    return Band(estimates.estimate, estimates.std_error, *ends)
+    return Band.around(estimates.estimate, estimates.std_error, estimates.quantile(level))
 
 
 def interval_fields(band: Band) -> list[dict[str, Any]]:

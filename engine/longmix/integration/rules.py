@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import roots_hermitenorm
 
 from longmix.arrays import Floats, Integers
 from longmix.errors import InputError
 from longmix.integration.density import AtNodes, Density
 from longmix.integration.modes import Modes
+from longmix.integration.normal_nodes import every_combination, hermite_rule
 
 # Allows the most points that a spec may ask for with two effects.
 MAX_NODES = 50_000
@@ -37,8 +37,8 @@ def refuse_too_many_nodes(points: int, n_effects: int) -> None:
 
 
 def _gauss_hermite(points: int) -> tuple[Floats, Floats]:
-    nodes, weights = roots_hermitenorm(points)
-    return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
+    nodes, weights = hermite_rule(points)
+    return nodes, np.log(weights) + nodes**2 / 2
 
 
 def _stretched(points: int) -> tuple[Floats, Floats]:
@@ -51,8 +51,7 @@ def _stretched(points: int) -> tuple[Floats, Floats]:
 def _rule(points: int, n_effects: int, gauss_hermite: bool) -> tuple[Floats, Floats]:
     """(q, K) nodes z, and (K,) logarithms of their weights over exp(−|z|²/2)."""
     nodes, log_weights = _gauss_hermite(points) if gauss_hermite or points < MANY_POINTS else _stretched(points)
-    index = np.indices((points,) * n_effects).reshape(n_effects, points**n_effects)
-    return nodes[index], log_weights[index].sum(axis=0)
+    return every_combination(nodes, n_effects), every_combination(log_weights, n_effects).sum(axis=0)
 
 
 @dataclass(frozen=True)
