@@ -18,7 +18,7 @@ from longmix.design.record import Design
 from longmix.estimation.estimate import Estimate, estimate
 from longmix.estimation.problem import Problem
 from longmix.fitted.state import Progress
-from longmix.linear.reweighting import depends_on_fitted, reweighted
+from longmix.linear.reweighting import depends_on_fitted, reweighted, with_residual
 from longmix.schemas.spec import ResidualSpec
 
 MAX_ROUNDS = 50
@@ -55,7 +55,7 @@ class AdditiveSearch:
     def covariance(self, linear: Design, near: Estimate | None) -> Estimate:
         encoding = self.problem.encoding
         if depends_on_fitted(encoding.spec):
-            return reweighted(linear, encoding, self.reml, lambda _share: None)
+            return reweighted(linear, encoding, self.reml)
         return estimate(Problem(linear, encoding, self.reml), near)
 
     def settle(self, point: Floats) -> AdditiveOptimum:
@@ -128,6 +128,5 @@ class AdditiveSearch:
     @cached_property
     def _drug_free_gram(self) -> Gram:
         """With independent residuals, since any other structure would take the missing effect for its own."""
-        encoding = self.problem.encoding
-        plain = encoding.model_copy(update={"spec": encoding.spec.model_copy(update={"residual": ResidualSpec()})})
+        plain = with_residual(self.problem.encoding, ResidualSpec())
         return gram_of(estimate(Problem(self.problem.design, plain, reml=False)))

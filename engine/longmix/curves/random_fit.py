@@ -13,7 +13,6 @@ from longmix.curves.integrated import IntegratedOptimum, IntegratedSearch
 from longmix.curves.problem import CurveProblem
 from longmix.curves.random_state import RandomCurveState
 from longmix.curves.report import report_curve
-from longmix.curves.settling import settle_weights
 from longmix.curves.space import extents
 from longmix.design.learn import Prepared
 from longmix.design.record import Design
@@ -23,7 +22,7 @@ from longmix.fitted.state import Progress
 from longmix.fitted.summarise import Findings, fixed_effects, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.linear.exposure_checks import random_slope_notices
-from longmix.linear.reweighting import depends_on_fitted
+from longmix.linear.reweighting import depends_on_fitted, settle_weights
 from longmix.schemas.spec import Spec
 
 # Shares of the work.

@@ -10,13 +10,12 @@ from longmix.curves.conditional import Conditional, Paths
 from longmix.curves.curve import Curve, Mean
 from longmix.curves.expectations import Forecaster, prior_means
 from longmix.curves.individual import Parameters
-from longmix.curves.settling import settle_weights
 from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.fitted.coefficients import Estimates
 from longmix.fitted.state import Band, Effects, FittedState, Occasions, RowFit, Trajectories
 from longmix.linear import back_transform
-from longmix.linear.reweighting import depends_on_fitted
+from longmix.linear.reweighting import at_fitted, depends_on_fitted, settle_weights
 from longmix.records import StoredArray
 from longmix.residuals.covariance import ResidualCovariance
 
@@ -52,9 +51,6 @@ class RandomCurveState(FittedState[Conditional]):
         d, q = len(self.spreads), len(self.random_factor)
         return np.block([[np.zeros((q, d)), self.random_factor], [np.diag(self.spreads), np.zeros((d, q))]])
 
-    def _at_fitted(self, design: Design, fitted: Floats) -> Design:
-        return replace(design, variance_covariate=fitted) if depends_on_fitted(self.encoding.spec) else design
-
     def condition(self, measured: Design) -> Conditional:
         if measured.censoring is not None and len(self.residual.theta):
             raise InputError("not_applicable", "This model has correlated residuals, so `history` cannot be censored.")
@@ -85,7 +81,7 @@ class RandomCurveState(FittedState[Conditional]):
 
     def _own(self, paths: Paths, occasions: Occasions[Conditional], quantile: Floats) -> tuple[Band, Band]:
         forecaster = Forecaster(paths, occasions.posterior, occasions.subject, self.coefficients.root)
-        weighted = self._at_fitted(paths.design, forecaster.tangent.value)
+        weighted = at_fitted(self.encoding.spec, paths.design, forecaster.tangent.value)
         return forecaster.latent.band(quantile), forecaster.observed(weighted).band(quantile)
 
     def _given(self, paths: Paths, occasions: Occasions[Conditional], quantile: Floats) -> tuple[Band, Band]:
@@ -93,7 +89,9 @@ class RandomCurveState(FittedState[Conditional]):
         additive, of_curve = np.split(occasions.given_effects[:, None], [len(self.random_factor)])
         tangent = paths.tangent_given(of_curve, additive)
         latent = self._with_errors(tangent.value, tangent.gradient)
-        further = latent.std_error**2 + self.residual.variances(self._at_fitted(paths.design, tangent.value))
+        further = latent.std_error**2 + self.residual.variances(
+            at_fitted(self.encoding.spec, paths.design, tangent.value)
+        )
         return _band(latent, quantile), Band.around(latent.estimate, np.sqrt(further), quantile)
 
     def _average(self, paths: Paths, as_measured: bool) -> Estimates:
@@ -114,7 +112,7 @@ class RandomCurveState(FittedState[Conditional]):
         transformation, ones = back_transform.invertible_transformation(self.encoding), np.ones(means.shape[1])
         between, bands = (paths.additive_loadings**2).sum(axis=0), []
         for mean in means:
-            variance = between + self.residual.variances(self._at_fitted(paths.design, mean))
+            variance = between + self.residual.variances(at_fitted(self.encoding.spec, paths.design, mean))
             bands.append(back_transform.average(Band(mean, ones, mean, mean), transformation, variance))
         return np.array([band.estimate for band in bands]), np.array([band.std_error for band in bands])
 
@@ -129,7 +127,7 @@ class RandomCurveState(FittedState[Conditional]):
         weights, means = map(np.vstack, zip(*((own, mean.value) for own, mean in prior_means(paths)), strict=True))
         average = (weights * means).sum(axis=0)
         between += (means - average).T @ (weights * (means - average))
-        return between, self.residual.matrix(self._at_fitted(occasions, average))
+        return between, self.residual.matrix(at_fitted(self.encoding.spec, occasions, average))
 
     def effects(self, measured: Design) -> Effects:
         """The modes, with conditional standard deviations from the tangent there."""

@@ -1,7 +1,7 @@
 """The working model of each kind of fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from longmix.diagnostics.residuals import RowResiduals
 from longmix.diagnostics.working import WorkingModel
 from longmix.fitted.state import FittedState
 from longmix.gee.moments import pearson_rows
+from longmix.linear.reweighting import at_fitted
 from longmix.linear.state import LinearState
 
 if TYPE_CHECKING:
@@ -53,9 +54,7 @@ def _kept_columns(state: FittedState[Any], gradient: Floats) -> Floats:
 
 
 def _linear(state: LinearState, found: RowResiduals) -> Linearisation:
-    design, factor = found.design, state.random_factor
-    if state.covariance_needs_mean():
-        design = replace(design, variance_covariate=found.latent)
+    design, factor = at_fitted(state.encoding.spec, found.design, found.latent), state.random_factor
     whiten, scales = partial(state.residual.whiten, design), np.sqrt(state.residual.variances(design))
     whitened = whiten(np.vstack([found.conditional, factor.T @ design.random.T]))
     model = WorkingModel(design, whitened[0], whitened[1:], _kept_columns(state, state.mean(design)[1]), whiten, scales)

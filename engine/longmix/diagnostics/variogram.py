@@ -11,6 +11,7 @@ from longmix.diagnostics.axes import time_axis
 from longmix.diagnostics.residuals import RowResiduals
 from longmix.errors import InputError
 from longmix.fitted.record import Fitted
+from longmix.linear.reweighting import at_fitted
 from longmix.linear.state import LinearState
 
 BINS = 15
@@ -37,17 +38,17 @@ class Variogram:
 
 
 def variogram(fitted: Fitted, found: RowResiduals) -> Variogram:
-    axis, design, state = time_axis(fitted), found.design, fitted.state
+    axis, state = time_axis(fitted), fitted.state
     if axis is None:
         raise InputError("not_applicable", "A variogram needs times. Set `time` or `visit`.")
-    linear = isinstance(state, LinearState)
+    design, linear = at_fitted(state.encoding.spec, found.design, found.latent), isinstance(state, LinearState)
     residuals = found.marginal if linear else found.normalised
     pairs, count = [], 0
     for rows in _sampled_subjects(design, axis.values):
         first, second = np.triu_indices(len(rows), 1)
         expected = np.ones(len(first))
         if isinstance(state, LinearState):
-            own = _one_subject(design, rows, found.latent if state.covariance_needs_mean() else None)
+            own = _one_subject(design, rows)
             loadings = own.random @ state.random_factor
             covariance = loadings @ loadings.T + state.residual.matrix(own)
             covariance += state.groups.covariance(state.encoding, own) if state.groups else 0
@@ -77,9 +78,8 @@ def _sampled_subjects(design: Design, time: Floats) -> list[Integers]:
     return [rows[~np.isnan(time[rows])][:MOST_ROWS_OF_SUBJECT] for rows in timelines]
 
 
-def _one_subject(design: Design, rows: Integers, variance_covariate: Floats | None) -> Design:
+def _one_subject(design: Design, rows: Integers) -> Design:
     """What Z and R read of the rows."""
-    covariate = design.variance_covariate if variance_covariate is None else variance_covariate
     return Design(
         subjects=[""],
         starts=np.array([0, len(rows)]),
@@ -88,7 +88,7 @@ def _one_subject(design: Design, rows: Integers, variance_covariate: Floats | No
         random=design.random[rows],
         time=None if design.time is None else design.time[rows],
         visit=None if design.visit is None else design.visit[rows],
-        variance_covariate=None if covariate is None else covariate[rows],
+        variance_covariate=None if design.variance_covariate is None else design.variance_covariate[rows],
         groups=tuple(replace(group, codes=group.codes[rows], random=group.random[rows]) for group in design.groups),
     )
 

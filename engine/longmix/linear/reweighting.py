@@ -1,6 +1,8 @@
 """A variance that depends on the fitted value, by refitting until the fitted values settle, as nlme does."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,16 +14,60 @@ from longmix.estimation.problem import Problem
 from longmix.fitted.state import Progress
 from longmix.linear.groups import GroupEffects
 from longmix.linear.posterior import Posterior
-from longmix.schemas.spec import FITTED, Spec
+from longmix.schemas.spec import FITTED, ResidualSpec, Spec
 
 # The fitted values have settled when none moves by this share of its residual SD. Each refit is itself only
 # accurate to about 2e-5 of a standard error.
 SETTLED_SHARE = 1e-4
 MAX_REWEIGHTINGS = 200
+# Plain reweighting can swing between two fits for ever.
+DAMPING = 0.7
+
+
+class Weighted(Protocol):
+    @property
+    def latent(self) -> Floats:
+        """(n,) the subject-level fit."""
+
+    @property
+    def scales(self) -> Floats:
+        """(n,) the residual standard deviations."""
+
+
+Solution = TypeVar("Solution", bound=Weighted)
 
 
 def depends_on_fitted(spec: Spec) -> bool:
     return spec.residual.variance is not None and spec.residual.variance.of == FITTED
+
+
+def at_fitted(spec: Spec, design: Design, fitted: Floats) -> Design:
+    """The design with these fitted values as its variance covariate, if the variance depends on them."""
+    return replace(design, variance_covariate=fitted) if depends_on_fitted(spec) else design
+
+
+def settle_weights(
+    design: Design, fitted: Floats, solve: Callable[[Design], Solution], progress: Progress | None = None
+) -> tuple[Solution, bool]:
+    """The solution whose own fit gives its weights, and whether that was reached."""
+    damping, last_move = 1.0, np.inf
+    for turn in range(MAX_REWEIGHTINGS):
+        solution = solve(replace(design, variance_covariate=fitted))
+        change = solution.latent - fitted
+        move = abs(change / solution.scales).max()
+        if move < SETTLED_SHARE:
+            return solution, True
+        damping *= DAMPING if move > last_move else 1
+        fitted, last_move = fitted + damping * change, move
+        if progress:
+            progress(turn / MAX_REWEIGHTINGS)
+    return solution, False
+
+
+class _Refit(NamedTuple):
+    found: Estimate
+    latent: Floats
+    scales: Floats
 
 
 def subject_level_fit(found: Estimate) -> Floats:
@@ -36,24 +82,18 @@ def subject_level_fit(found: Estimate) -> Floats:
     return np.asarray(mean + Posterior.of(design, found.residual, loadings, (design.response - mean)[None]).shift)
 
 
-def without_variance_function(encoding: Encoding) -> Encoding:
-    residual = encoding.spec.residual.model_copy(update={"variance": None})
+def with_residual(encoding: Encoding, residual: ResidualSpec) -> Encoding:
     return encoding.model_copy(update={"spec": encoding.spec.model_copy(update={"residual": residual})})
 
 
-def reweighted(design: Design, encoding: Encoding, reml: bool, progress: Progress) -> Estimate:
-    fitted = subject_level_fit(estimate(Problem(design, without_variance_function(encoding), reml)))
-    found, damping, last_move = None, 1.0, np.inf
-    for turn in range(MAX_REWEIGHTINGS):
-        weighted = replace(design, variance_covariate=fitted)
-        found = estimate(Problem(weighted, encoding, reml), near=found)
-        change = subject_level_fit(found) - fitted
-        move = abs(change / found.residual.scales(weighted)).max()
-        if move < SETTLED_SHARE:
-            return found
-        # Plain reweighting can swing between two fits for ever.
-        damping *= 0.7 if move > last_move else 1
-        fitted, last_move = fitted + damping * change, move
-        progress(turn / MAX_REWEIGHTINGS)
-    assert found is not None
-    return replace(found, optimum=replace(found.optimum, gain=np.inf))
+def reweighted(design: Design, encoding: Encoding, reml: bool, progress: Progress | None = None) -> Estimate:
+    unweighted = with_residual(encoding, encoding.spec.residual.model_copy(update={"variance": None}))
+    fitted, latest = subject_level_fit(estimate(Problem(design, unweighted, reml))), None
+
+    def refit(weighted: Design) -> _Refit:
+        nonlocal latest
+        latest = estimate(Problem(weighted, encoding, reml), near=latest)
+        return _Refit(latest, subject_level_fit(latest), latest.residual.scales(weighted))
+
+    (found, _, _), settled = settle_weights(design, fitted, refit, progress)
+    return found if settled else replace(found, optimum=replace(found.optimum, gain=np.inf))

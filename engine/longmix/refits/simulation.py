@@ -1,11 +1,10 @@
 """New responses from a fitted linear mixed model, at its own rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from longmix.arrays import Floats
 from longmix.design.record import Design
+from longmix.linear.reweighting import at_fitted
 from longmix.linear.state import LinearState
 
 
@@ -20,7 +19,6 @@ def simulated(state: LinearState, design: Design, generator: np.random.Generator
     for codes, random, factor in sets:
         effects = generator.standard_normal((codes.max() + 1, len(factor))) @ factor.T
         latent = latent + np.einsum("nq,nq->n", random, effects[codes])
-    if state.covariance_needs_mean():
-        design = replace(design, variance_covariate=latent)
+    design = at_fitted(state.encoding.spec, design, latent)
     errors = state.residual.precision(design).unwhiten(generator.standard_normal((1, design.n_rows)))[0]
     return np.asarray(latent + np.sqrt(state.residual.variance) * errors)
