@@ -12,14 +12,9 @@ from longmix.design.encoding import Encoding
 from longmix.estimation.estimate import ZERO_SCALE
 from longmix.fitted.summarise import Verdict, boundary_message, random_effects
 from longmix.intervals import wald_limits
-from longmix.linear.components import constant_icc, describe, residual_document
+from longmix.linear.components import FLAT_VARIANCE, constant_icc, describe, residual_document
 from longmix.schemas.base import Interval, defined
 from longmix.schemas.summary import Description, RandomEffects, Residual
-
-FLAT_VARIANCE = (
-    "The likelihood is flat in a covariance parameter, which has run to the edge of its range. "
-    "Use a simpler residual covariance, or fewer random effects."
-)
 
 
 @dataclass(frozen=True)

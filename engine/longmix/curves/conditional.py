@@ -15,7 +15,7 @@ from longmix.errors import InputError
 from longmix.families.gaussian import Gaussian
 from longmix.families.quantile_residuals import quantile_residuals
 from longmix.integration.normal_nodes import every_combination, hermite_rule
-from longmix.integration.posterior import draw, modes_of
+from longmix.integration.posterior import draw, modes_of, name_ranks
 from longmix.integration.rules import pieces
 from longmix.linear.posterior import Posterior
 
@@ -144,7 +144,7 @@ class Conditional:
             )
             return self.along_tangent(marginal[None]).normalised(self.paths.parameters.residual)
         generator = np.random.default_rng(RESIDUAL_SEED)
-        rank = np.argsort(sorted(range(design.n_subjects), key=design.subjects.__getitem__))
+        rank = name_ranks(design.subjects)
         drawn = self.paths.at(draw(self.density, HELD, self.modes, generator, rank)[:, None])[0]
         # Random numbers go to rows by their content, so that the table's order has no effect.
         uniform = generator.random(design.n_rows)[np.lexsort([design.response, drawn]).argsort()]

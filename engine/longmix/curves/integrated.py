@@ -14,10 +14,8 @@ from longmix.curves.profile import PROFILE_GAIN, WELL_KNOWN, Profile
 from longmix.curves.shortcut import sharp_maximum
 from longmix.curves.space import Extent
 from longmix.design.record import Design
-from longmix.estimation.estimate import ON_FLAT_AXIS
-from longmix.estimation.newton import FLAT_CURVATURE
 from longmix.fitted.state import Progress
-from longmix.integration.ascent import Position, ascend, score_information
+from longmix.integration.ascent import Position, ascend
 from longmix.integration.maximise import COMPARABLE_GAIN, Maximum, maximise
 from longmix.integration.quadrature import Quadrature
 
@@ -50,8 +48,8 @@ class IntegratedOptimum:
     @cached_property
     def on_flat_axis(self) -> Mask:
         """(k,) whether each entry of the point has no usable standard error."""
-        optimum, flat = self.maximum.optimum, self.chart.held.copy()
-        flat[~self.chart.held] = (abs(optimum.axes[:, optimum.curvatures <= FLAT_CURVATURE]) > ON_FLAT_AXIS).any(axis=1)
+        flat = self.chart.held.copy()
+        flat[~self.chart.held] = self.maximum.on_flat_axis
         return flat
 
     @property
@@ -115,7 +113,7 @@ class IntegratedSearch:
         here = quadrature.evaluate(chart.coordinates(np.where(chart.held, chart.origin, start)), like.maximum.at)
         if here is None:
             return np.inf, start
-        end = ascend(Position(quadrature, here, 2 * score_information(here)), PROFILE_GAIN).here
+        end = ascend(Position.first(quadrature, here), PROFILE_GAIN).here
         point = chart.point(end.parameters)[0]
         bounded = _below_bound(chart, point)
         return self.approach(bounded, start, like) if bounded else (-2 * end.log_likelihood, point)

@@ -13,7 +13,7 @@ import numpy as np
 from longmix.arrays import Floats, Integers
 from longmix.design.record import Design
 from longmix.families.censored import LOG_ROOT_TWO_PI, CensoredKernel
-from longmix.likelihood.batched import eliminate
+from longmix.likelihood.inverse_roots import conditional_roots
 from longmix.residuals.covariance import ResidualCovariance
 from longmix.residuals.precision import Precision
 
@@ -63,10 +63,7 @@ class Marginal:
         self.design, self.residual, self.precision = design, residual, residual.precision(design)
         self.loadings = factor.T @ design.random.T
         weighted = self.precision.solve(self.loadings) / residual.variance
-        identity = np.eye(len(factor))[:, :, None].repeat(design.n_subjects, axis=2)
-        augmented = np.hstack([identity + by_subject(design, self.loadings[:, None] * weighted), identity])
-        eliminate(augmented)
-        self.root = augmented[:, len(factor) :]
+        self.root = conditional_roots(by_subject(design, self.loadings[:, None] * weighted))
         """(q, q, N) G, with G'G = M⁻¹."""
         self.inverse = np.einsum("kin,kjn->ijn", self.root, self.root)
         self.gain = (self.inverse.repeat(design.sizes, axis=2) * weighted).sum(axis=1)

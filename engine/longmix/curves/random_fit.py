@@ -19,8 +19,9 @@ from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.fitted.coefficients import Coefficients, ConstantDf
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, fixed_effects, summarise
+from longmix.fitted.summarise import Findings, summarise
 from longmix.fitted.within_between import within_between_tests
+from longmix.linear.coefficients import effects_at
 from longmix.linear.exposure_checks import random_slope_notices
 from longmix.linear.reweighting import depends_on_fitted, settle_weights
 from longmix.schemas.spec import Spec
@@ -105,12 +106,9 @@ def fit(prepared: Prepared, progress: Progress) -> RandomCurveState:
     search, best, settled = _optimum(problem, spec.quadrature_points, progress)
     coefficients, found = _coefficients(problem, best), components.Components.of(encoding, best)
 
-    weights, kept = np.eye(len(coefficients.names)), coefficients.kept[: len(problem.columns)]
-    of_curve = coefficients.combine(weights[len(encoding.fixed_names) :])
+    of_baseline = effects_at(coefficients, coefficients.kept[: len(problem.columns)], spec.level)
+    of_curve = coefficients.combine(np.eye(len(coefficients.names))[len(encoding.fixed_names) :])
     report = report_curve(search.profile(best), problem.system, of_curve, spec.level)
-    of_baseline = fixed_effects(
-        [coefficients.names[at] for at in kept], coefficients.combine(weights[kept]), spec.level
-    )
     findings = Findings(
         spec=spec,
         description=found.description(report.words),

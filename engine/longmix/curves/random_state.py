@@ -89,9 +89,8 @@ class RandomCurveState(FittedState[Conditional]):
         additive, of_curve = np.split(occasions.given_effects[:, None], [len(self.random_factor)])
         tangent = paths.tangent_given(of_curve, additive)
         latent = self._with_errors(tangent.value, tangent.gradient)
-        further = latent.std_error**2 + self.residual.variances(
-            at_fitted(self.encoding.spec, paths.design, tangent.value)
-        )
+        weighted = at_fitted(self.encoding.spec, paths.design, tangent.value)
+        further = latent.std_error**2 + self.residual.variances(weighted)
         return _band(latent, quantile), Band.around(latent.estimate, np.sqrt(further), quantile)
 
     def _average(self, paths: Paths, as_measured: bool) -> Estimates:

@@ -10,13 +10,10 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.curves.density import CurveDensity
-from longmix.estimation.newton import Optimum
-from longmix.integration.ascent import Position, ascend, difference_hessian, score_information
+from longmix.integration.ascent import Position, ascend, difference_hessian, judged_by
 from longmix.integration.maximise import ROUGH_GAIN, Maximum
 from longmix.integration.quadrature import Quadrature
 from longmix.integration.refinement import refine
-from longmix.likelihood.deviance import Deviance
-from longmix.likelihood.parameters import Point
 
 LEAST_SUBJECTS = 200
 # The mean error of Laplace's approximation in a subject's log-likelihood, up to which the effects are nearly normal.
@@ -34,7 +31,7 @@ def sharp_maximum(density: CurveDensity, start: Floats) -> Maximum[CurveDensity]
     n_subjects, laplace = len(density.sizes), Quadrature(density, 1)
     if n_subjects < LEAST_SUBJECTS or density.design.censoring is not None or not (here := laplace.evaluate(start)):
         return None
-    position = ascend(Position(laplace, here, 2 * score_information(here)), ROUGH_GAIN)
+    position = ascend(Position.first(laplace, here), ROUGH_GAIN)
     rule = refine(density, position.here.parameters, position.here.modes)
     if rule.error or not abs(rule.change) < NEARLY_NORMAL * n_subjects:
         return None
@@ -47,14 +44,5 @@ def sharp_maximum(density: CurveDensity, start: Floats) -> Maximum[CurveDensity]
     if hessian is None or np.linalg.eigvalsh(hessian)[0] < SHARP_CURVATURE:
         return None
     position = ascend(replace(position, hessian=hessian), FINAL_GAIN)
-    optimum = _optimum(position, hessian)
+    optimum = judged_by(hessian, position.here)
     return Maximum(density, position.here, optimum, position.steps, exact.points, 0) if optimum.converged else None
-
-
-def _optimum(position: Position, hessian: Floats) -> Optimum:
-    here, nothing = position.here, np.zeros((1, 0, 0))
-    gradient, (curvatures, axes) = -2 * here.gradient, np.linalg.eigh(hessian)
-    step, no_slopes = -np.linalg.solve(hessian, gradient), np.zeros((1, len(gradient), 0, 0))
-    deviance = Deviance(np.array([-2 * here.log_likelihood]), gradient[None], hessian[None], nothing, no_slopes)
-    point = Point(nothing, np.zeros((1, 0)), here.parameters[None])
-    return Optimum(point, deviance, 0, step, float(-gradient @ step), curvatures, axes)

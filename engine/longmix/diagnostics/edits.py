@@ -6,7 +6,7 @@ from typing import Any
 
 from longmix.formula.model import Grouping, RandomTerm, parse_formula
 from longmix.formula.parser import parse_sides
-from longmix.formula.syntax import Chain, Expression, Parentheses, Signed, name_text, walk
+from longmix.formula.syntax import Chain, Expression, Parentheses, Signed, name_text, summands_of, walk
 from longmix.schemas.diagnostics import Suggestion
 from longmix.schemas.spec import Spec
 
@@ -86,8 +86,7 @@ def simpler_random_parts(spec: Spec, grouping: Grouping, to_none: bool = True) -
 
 def _parts(formula: str) -> tuple[str, list[tuple[str, Expression]], list[str]]:
     response, right = parse_sides(formula)
-    is_sum = isinstance(right, Chain) and right.operator in ("+", "-")
-    summands = [("+", right.first), *right.rest] if isinstance(right, Chain) and is_sum else [("+", right)]
+    summands = summands_of(right)
     random = [node for _, node in summands if any(isinstance(p, Chain) and "|" in p.operator for p in walk(node))]
     return response.text, [own for own in summands if own[1] not in random], [node.text for node in random]
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from longmix.arrays import Floats, Mask
 from longmix.design.record import Design
-from longmix.likelihood.batched import eliminate, subject_products
+from longmix.likelihood.batched import subject_products
+from longmix.likelihood.inverse_roots import conditional_roots
 
 # Of a direction of unit length, less information than this is left only by rounding: the model already holds it.
 NO_INFORMATION = 1e-9
@@ -73,13 +74,10 @@ class WorkingModel:
     @cached_property
     def absorbed(self) -> Floats:
         """(q, n) H."""
-        q = len(self.loadings)
-        identity = np.eye(q)[:, :, None].repeat(self.design.n_subjects, axis=2)
-        augmented = np.concatenate([identity + self.products(self.loadings, self.loadings), identity], axis=1)
-        eliminate(augmented)
+        roots = conditional_roots(self.products(self.loadings, self.loadings))
         absorbed = np.zeros_like(self.loadings)
         for effect, loading in enumerate(self.loadings):
-            absorbed[effect:] += self.at_rows(augmented[effect:, q + effect]) * loading
+            absorbed[effect:] += self.at_rows(roots[effect:, effect]) * loading
         return absorbed
 
     def solve(self, rows: Floats) -> Floats:

@@ -17,6 +17,7 @@ from longmix.formula.syntax import (
     children,
     columns_of,
     formula_error,
+    summands_of,
     walk,
 )
 from longmix.formula.terms import Term, TermList, expand, refuse_high_order
@@ -98,7 +99,7 @@ def parse_formula(text: str) -> Formula:
     _check_response(response)
     summands: list[tuple[str, Expression]] = []
     random: list[RandomTerm] = []
-    for sign, node in _summands(right):
+    for sign, node in summands_of(right):
         if sign == "+" and (bar := _bar(node)):
             random.extend(_random_terms(bar, random))
         else:
@@ -126,14 +127,6 @@ def _bar(node: Expression) -> Chain | None:
         return None
     inner = node.operand
     return inner if isinstance(inner, Chain) and inner.operator in ("|", "||") else _bar(inner)
-
-
-def _summands(node: Expression) -> Iterator[tuple[str, Expression]]:
-    if isinstance(node, Chain) and node.operator in ("+", "-"):
-        yield "+", node.first
-        yield from node.rest
-    else:
-        yield "+", node
 
 
 def _random_terms(bar: Chain, earlier: list[RandomTerm]) -> list[RandomTerm]:

@@ -89,6 +89,13 @@ def walk(node: Expression, stop_at: frozenset[str] = frozenset()) -> Iterator[Ex
             yield from walk(child, stop_at)
 
 
+def summands_of(node: Expression) -> list[tuple[str, Expression]]:
+    """The (sign, operand) pairs of a sum. Anything else is a sum of one."""
+    if isinstance(node, Chain) and node.operator in ("+", "-"):
+        return [("+", node.first), *node.rest]
+    return [("+", node)]
+
+
 def columns_of(*nodes: Expression) -> tuple[str, ...]:
     """The distinct columns that the expressions read, in reading order."""
     return tuple(dict.fromkeys(part.column for node in nodes for part in walk(node) if isinstance(part, Name)))

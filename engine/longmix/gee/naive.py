@@ -5,8 +5,8 @@ import numpy as np
 from longmix.design.learn import Prepared
 from longmix.fitted.clustered import refuse_unless_plain
 from longmix.fitted.coefficients import ConstantDf
-from longmix.fitted.summarise import fixed_effects
 from longmix.gee.solver import Equations
+from longmix.linear.coefficients import effects_at
 from longmix.schemas.summary import FixedEffect
 
 
@@ -15,9 +15,9 @@ def naive_effects(prepared: Prepared) -> tuple[list[FixedEffect], bool]:
     refuse_unless_plain(prepared, "least_squares")
     design, names = prepared.design, prepared.encoding.fixed_names
     found = Equations(design, prepared.encoding).independent()
-    kept, scale, df = found.basis.kept, 1.0, np.inf
+    scale, df = 1.0, np.inf
     if not found.family.discrete:
-        df = design.n_rows - len(kept)
+        df = design.n_rows - len(found.basis.kept)
         scale = found.working.variance * design.n_rows / df
-    estimates = found.coefficients(names, found.root(scale), ConstantDf(value=df)).combine(np.eye(len(names))[kept])
-    return fixed_effects([names[at] for at in kept], estimates, prepared.encoding.spec.level), found.converged
+    coefficients = found.coefficients(names, found.root(scale), ConstantDf(value=df))
+    return effects_at(coefficients, coefficients.kept, prepared.encoding.spec.level), found.converged

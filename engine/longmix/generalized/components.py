@@ -6,7 +6,6 @@ from scipy.special import expit
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
 from longmix.estimation.estimate import ZERO_SCALE
-from longmix.estimation.newton import FLAT_CURVATURE
 from longmix.fitted.summarise import Verdict, boundary_message, describe_effects
 from longmix.generalized.estimate import Estimate
 from longmix.intervals import wald_limits
@@ -15,8 +14,6 @@ from longmix.schemas.summary import Description, Residual
 
 # A relative step for the derivative of a smooth function of the dispersion, exact to about this share.
 NUDGE = 1e-6
-# A coefficient with more than this share of a flat axis of the likelihood has no usable standard error.
-ON_FLAT_AXIS = 0.1
 # On the logit scale, this SD puts three subjects in four beyond a probability of 5% or 95%.
 EXTREME_SPREAD = 10.0
 
@@ -37,12 +34,11 @@ def verdict(encoding: Encoding, found: Estimate) -> Verdict:
         boundaries.append(
             "The likelihood is flat in a variance, which has run to the edge of its range. Use fewer random effects."
         )
-    flat_axes = optimum.axes[: found.root.shape[1], optimum.curvatures <= FLAT_CURVATURE]
-    converged = optimum.converged and not (abs(flat_axes) > ON_FLAT_AXIS).any()
+    converged = optimum.converged and not found.maximum.on_flat_axis[: found.root.shape[1]].any()
     return Verdict(converged, found.maximum.convergence, boundaries)
 
 
-def warnings(encoding: Encoding, design: Design, found: Estimate) -> list[Notice]:
+def warnings(encoding: Encoding, found: Estimate) -> list[Notice]:
     notices = found.maximum.warnings
     if found.family.parameter and is_poisson(found):
         message = (

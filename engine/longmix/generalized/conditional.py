@@ -13,7 +13,7 @@ from longmix.families.quantile_residuals import quantile_residuals
 from longmix.generalized.density import RowDensity, Rows
 from longmix.integration.density import rows_of
 from longmix.integration.modes import Modes
-from longmix.integration.posterior import Moments, draw, modes_of, moments, weighted_nodes
+from longmix.integration.posterior import Moments, draw, modes_of, moments, name_ranks, weighted_nodes
 from longmix.likelihood.batched import subject_products
 from longmix.likelihood.parameters import Pattern
 
@@ -90,7 +90,7 @@ class Conditional:
     @cached_property
     def _rank(self) -> Integers:
         """Random numbers go to subjects by name and to rows by content, so the table's order has no effect."""
-        return np.argsort(sorted(range(self.design.n_subjects), key=self.design.subjects.__getitem__))
+        return name_ranks(self.design.subjects)
 
     @cached_property
     def drawn_effects(self) -> Floats:

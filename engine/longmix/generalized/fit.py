@@ -1,18 +1,17 @@
 """Fitting a mixed model to a non-Gaussian or censored response."""
 
-import numpy as np
-
 from longmix.design.learn import Prepared
 from longmix.families.catalogue import FAMILIES
 from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, fixed_effects, random_effects, summarise
+from longmix.fitted.summarise import Findings, random_effects, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.generalized import components
 from longmix.generalized.estimate import Estimate, estimate
 from longmix.generalized.refusals import completed, refuse_unusable_rows
 from longmix.generalized.separation import refuse_separation
 from longmix.generalized.state import GeneralizedState
+from longmix.linear.coefficients import effects_at
 from longmix.linear.exposure_checks import random_slope_notices
 from longmix.schemas.spec import Spec
 
@@ -42,8 +41,7 @@ def fit(prepared: Prepared, progress: Progress) -> GeneralizedState:
 
 
 def _findings(prepared: Prepared, spec: Spec, found: Estimate, coefficients: Coefficients) -> Findings:
-    encoding, design, level, kept = prepared.encoding, prepared.design, spec.level, coefficients.kept
-    estimates = coefficients.combine(np.eye(len(coefficients.names))[kept])
+    encoding, design, level = prepared.encoding, prepared.design, spec.level
     effects, covariance = [], found.random_factor @ found.random_factor.T
     if names := encoding.random_names:
         effects = [
@@ -54,12 +52,12 @@ def _findings(prepared: Prepared, spec: Spec, found: Estimate, coefficients: Coe
         description=components.describe(encoding, design, found, str(spec.vcov)),
         verdict=components.verdict(encoding, found),
         df_method="normal",
-        fixed_effects=fixed_effects([coefficients.names[at] for at in kept], estimates, level),
+        fixed_effects=effects_at(coefficients, coefficients.kept, level),
         residual=components.residual_document(found, level),
         random_effects=effects,
         icc=components.icc(encoding, found, level),
         log_likelihood=found.maximum.at.log_likelihood,
         n_parameters=len(found.maximum.at.parameters),
         within_between=within_between_tests(encoding, coefficients, level),
-        warnings=[*components.warnings(encoding, design, found), *random_slope_notices(encoding, design)],
+        warnings=[*components.warnings(encoding, found), *random_slope_notices(encoding, design)],
     )

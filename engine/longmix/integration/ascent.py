@@ -28,6 +28,11 @@ class Position:
     """An approximation."""
     steps: int = 0
 
+    @staticmethod
+    def first(quadrature: Quadrature, here: Evaluation, steps: int = 0) -> "Position":
+        """Before any Hessian is known, the subjects' scores stand in for one."""
+        return Position(quadrature, here, 2 * score_information(here), steps)
+
 
 def score_information(here: Evaluation) -> Floats:
     """The spread of the subjects' scores: the information if the model is right, and its order of size if not."""
@@ -83,9 +88,18 @@ def ascend(position: Position, enough: float) -> Position:
     return Position(quadrature, here, hessian, position.steps + taken)
 
 
+def _as_point(parameters: Floats) -> Point:
+    """Newton's method takes a batch of one, in which every parameter is an ordinary one and D has no entries."""
+    return Point(np.zeros((1, 0, 0)), np.zeros((1, 0)), parameters[None])
+
+
+def _as_deviance(here: Evaluation, hessian: Floats) -> Deviance:
+    value, gradient = np.array([-2 * here.log_likelihood]), -2 * here.gradient[None]
+    return Deviance(value, gradient, hessian[None], np.zeros((1, 0, 0)), np.zeros((1, len(hessian), 0, 0)))
+
+
 def certify(quadrature: Quadrature, start: Evaluation) -> tuple[Optimum, Evaluation]:
     """Newton's method, which usually has only to confirm the optimum. It also leaves a saddle, where BFGS stops."""
-    size, nothing = len(start.parameters), np.zeros((1, 0, 0))
 
     def at(point: Point) -> Evaluation | None:
         parameters = point.residual[0]
@@ -94,10 +108,17 @@ def certify(quadrature: Quadrature, start: Evaluation) -> tuple[Optimum, Evaluat
     def objective(point: Point, _members: Integers) -> Deviance:
         here = at(point)
         if here is None or (hessian := difference_hessian(quadrature, here)) is None:
-            return Deviance.invalid(size, 0)
-        value = np.array([-2 * here.log_likelihood])
-        return Deviance(value, -2 * here.gradient[None], hessian[None], nothing, np.zeros((1, size, 0, 0)))
+            return Deviance.invalid(len(start.parameters), 0)
+        return _as_deviance(here, hessian)
 
-    point, n_rows = Point(nothing, np.zeros((1, 0)), start.parameters[None]), quadrature.density.sizes
-    optimum = minimise(objective, Pattern.of(()), point, np.arange(1), n_rows.sum(keepdims=True))[0]
+    n_rows = quadrature.density.sizes.sum(keepdims=True)
+    optimum = minimise(objective, Pattern.of(()), _as_point(start.parameters), np.arange(1), n_rows)[0]
     return optimum, at(optimum.point) or start
+
+
+def judged_by(hessian: Floats, here: Evaluation) -> Optimum:
+    """What `certify` gives, without a step and from a positive definite Hessian that is already known."""
+    gradient, (curvatures, axes) = -2 * here.gradient, np.linalg.eigh(hessian)
+    step = -np.linalg.solve(hessian, gradient)
+    gain = float(-gradient @ step)
+    return Optimum(_as_point(here.parameters), _as_deviance(here, hessian), 0, step, gain, curvatures, axes)

@@ -6,12 +6,13 @@ from typing import Generic, TypeVar, cast
 
 import numpy as np
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Floats, Integers, Mask
 from longmix.errors import InputError
+from longmix.estimation.estimate import ON_FLAT_AXIS
 from longmix.estimation.newton import FINISHED_GAIN, FLAT_CURVATURE, Optimum
 from longmix.estimation.search import FEW_ROWS, WEAK_CURVATURE
 from longmix.fitted.state import Progress
-from longmix.integration.ascent import Position, ascend, certify, score_information, with_hessian
+from longmix.integration.ascent import Position, ascend, certify, with_hessian
 from longmix.integration.density import Density
 from longmix.integration.quadrature import Evaluation, Quadrature
 from longmix.integration.refinement import TOTAL_ERROR, Refinement, refine
@@ -66,6 +67,12 @@ class Maximum(Generic[Model]):
         return np.asarray(self.optimum.axes[:, curved] * np.sqrt(2 / self.optimum.curvatures[curved])).T
 
     @property
+    def on_flat_axis(self) -> Mask:
+        """(P,) the parameters that have no usable standard error."""
+        flat_axes = self.optimum.axes[:, self.optimum.curvatures <= FLAT_CURVATURE]
+        return np.asarray((abs(flat_axes) > ON_FLAT_AXIS).any(axis=1))
+
+    @property
     def convergence(self) -> Convergence:
         return Convergence(
             iterations=self.steps + self.optimum.iterations,
@@ -102,7 +109,7 @@ def _evaluate(quadrature: Quadrature, parameters: Floats, near: Evaluation | Non
 
 def _begin(quadrature: Quadrature, parameters: Floats, steps: int = 0) -> Position:
     here = _evaluate(quadrature, parameters)
-    return Position(quadrature, here, 2 * score_information(here), steps)
+    return Position.first(quadrature, here, steps)
 
 
 def _climb(position: Position, enough: float) -> Position:
@@ -139,7 +146,7 @@ def _approach(quadrature: Quadrature, start: Floats, restarts: Sequence[Floats],
     optima = [_climb(first, enough)]
     for restart in restarts:
         if (here := quadrature.evaluate(restart)) is not None:
-            other = _climb(Position(quadrature, here, 2 * score_information(here)), enough)
+            other = _climb(Position.first(quadrature, here), enough)
             if all(abs(other.here.log_likelihood - own.here.log_likelihood) > COMPARABLE_GAIN for own in optima):
                 optima.append(other)
     return max(optima, key=lambda own: _height(own, points)) if len(optima) > 1 else optima[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.integration.density import Expansion, Integrand
-from longmix.likelihood.batched import eliminate
+from longmix.likelihood.inverse_roots import inverse_roots
 
 # Distances to the mode are in conditional standard deviations. The outer Hessian differences gradients that depend on
 # the modes, so they must be far more exact than any reported figure.
@@ -55,23 +55,16 @@ class ExpandedModes(Modes):
         return Modes(self.effects, self.height, self.root)
 
 
-def _inverse_root(curvature: Floats) -> Floats:
-    q = len(curvature)
-    augmented = np.concatenate([curvature, np.broadcast_to(np.eye(q)[:, :, None], curvature.shape)], axis=1)
-    eliminate(augmented)
-    return augmented[:, q:]
-
-
 def _at(integrand: Integrand, effects: Floats) -> ExpandedModes:
     """Where h is not concave its curvature is replaced by one that still leads uphill."""
     expansion = integrand.expand(effects)
     curvature = expansion.curvature + np.eye(len(effects))[:, :, None]
-    root, height = _inverse_root(curvature), expansion.value - (effects * effects).sum(axis=0) / 2
+    root, height = inverse_roots(curvature), expansion.value - (effects * effects).sum(axis=0) / 2
     failed = ~(np.einsum("iin->in", root) > 0).all(axis=0)
     if failed.any():
         finite = np.isfinite(curvature).all(axis=(0, 1))
         values, vectors = np.linalg.eigh(curvature[:, :, failed & finite].T)
-        root[:, :, failed & finite] = _inverse_root(((vectors * np.maximum(abs(values), 1)[:, None]) @ vectors.mT).T)
+        root[:, :, failed & finite] = inverse_roots(((vectors * np.maximum(abs(values), 1)[:, None]) @ vectors.mT).T)
         height = np.where(finite, height, np.nan)
     return ExpandedModes(effects, height, root, expansion)
 
@@ -92,13 +85,8 @@ def find_modes(integrand: Integrand, start: Floats) -> ExpandedModes | None:
             return trial
         newton /= np.maximum(abs(newton) / (LONGEST_STEP + abs(trial.effects)), 1).max(axis=0, initial=1)
         if accepted.all():
-            effects, step, height, distance, length = (
-                trial.effects,
-                newton,
-                trial.height,
-                remaining,
-                np.ones(n_subjects),
-            )
+            effects, step, length = trial.effects, newton, np.ones(n_subjects)
+            height, distance = trial.height, remaining
             continue
         effects, step = np.where(accepted, trial.effects, effects), np.where(accepted, newton, step)
         height, distance = np.where(accepted, trial.height, height), np.where(accepted, remaining, distance)

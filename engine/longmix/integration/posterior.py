@@ -1,6 +1,6 @@
 """The distribution of each subject's effects given their rows, with the parameters held."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +68,11 @@ def moments(density: Density, parameters: Floats, modes: Modes) -> Moments:
     cross = shift[:, None, None] * (covariance + shift[:, None] * shift / 3)
     third = sums[1:, 1:, 1:] - cross - cross.swapaxes(0, 1) - cross.swapaxes(0, 2)
     return Moments(modes.effects + shift, covariance, third)
+
+
+def name_ranks(subjects: Sequence[str]) -> Integers:
+    """(N,) each subject's place in the order of their names, which the order of the table cannot change."""
+    return np.argsort(sorted(range(len(subjects)), key=subjects.__getitem__))
 
 
 def draw(density: Density, parameters: Floats, modes: Modes, generator: np.random.Generator, rank: Integers) -> Floats:

@@ -19,6 +19,10 @@ from longmix.schemas.summary import Convergence, Description, RandomEffects, Res
 
 # Where the likelihood is flat and a random effect's SD is this many times σ, it is σ that has reached zero.
 VANISHED_RESIDUAL = 1e3
+FLAT_VARIANCE = (
+    "The likelihood is flat in a covariance parameter, which has run to the edge of its range. "
+    "Use a simpler residual covariance, or fewer random effects."
+)
 
 
 def residual_vanished(estimate: Estimate) -> bool:
@@ -38,10 +42,7 @@ def verdict(estimate: Estimate) -> Verdict:
             "The residual variance is estimated as zero: the random effects reproduce every measurement. Remove one."
         )
     elif optimum.flat and optimum.converged and not boundaries:
-        boundaries.append(
-            "The likelihood is flat in a covariance parameter, which has run to the edge of its range. "
-            "Use a simpler residual covariance, or fewer random effects."
-        )
+        boundaries.append(FLAT_VARIANCE)
     convergence = Convergence(
         iterations=optimum.iterations,
         gradient_norm=defined(np.sqrt(optimum.gain / 2)),

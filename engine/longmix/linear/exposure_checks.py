@@ -18,7 +18,7 @@ from longmix.design.record import Design
 from longmix.estimation.estimate import Estimate
 from longmix.fitted.within_between import split_exposures
 from longmix.formula.syntax import INTERCEPT
-from longmix.likelihood.batched import eliminate
+from longmix.likelihood.inverse_roots import conditional_roots
 from longmix.schemas.base import Notice
 
 # Nobody asked for this test, so it may cry wolf in only one model in a thousand, however many covariates there are.
@@ -80,13 +80,10 @@ def _weighted_products(found: Estimate, means: Floats) -> tuple[Floats, Floats]:
         gram = problem.row_terms(point, np.vstack([problem.columns, means.repeat(design.sizes, axis=1)])).gram[0]
         return gram[width:, :width], gram.diagonal()[width:]
     # A subject's m is a multiple of the first column of its Q in Z = Q T, so the reduced rows are enough.
-    reduction, q = problem.reduction, len(problem.random)
+    reduction = problem.reduction
     loadings = (point.rotation[0] * point.scales[0]).T @ reduction.triangle[0]
-    augmented = np.empty((q, 2 * q, design.n_subjects))
-    augmented[:, :q] = np.einsum("ikn,jkn->ijn", loadings, loadings) + np.eye(q)[:, :, None]
-    augmented[:, q:] = np.eye(q)[:, :, None]
-    eliminate(augmented)
-    first_row = np.einsum("kn,kjn->jn", augmented[:, q], augmented[:, q:])
+    roots = conditional_roots(np.einsum("ikn,jkn->ijn", loadings, loadings))
+    first_row = np.einsum("kn,kjn->jn", roots[:, 0], roots)
     along = means * (reduction.triangle[0, 0, 0] * problem.random[0, 0])
     return ((first_row[:, None] * along) @ reduction.between[0].mT).sum(axis=0), (along * along) @ first_row[0]
 

@@ -12,10 +12,10 @@ from longmix.estimation.estimate import Estimate, estimate, estimate_all
 from longmix.estimation.problem import Problem
 from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, fixed_effects, summarise
+from longmix.fitted.summarise import Findings, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.linear import components
-from longmix.linear.coefficients import coefficients_of
+from longmix.linear.coefficients import coefficients_of, effects_at
 from longmix.linear.exposure_checks import pooling_notices, random_slope_notices
 from longmix.linear.groups import GroupEffects
 from longmix.linear.reweighting import depends_on_fitted, reweighted
@@ -71,16 +71,15 @@ def covariance_fields(found: Estimate) -> dict[str, Any]:
 
 
 def findings_of(found: Estimate, spec: Spec, coefficients: Coefficients, df_method: str) -> Findings:
-    encoding, level, kept = found.problem.encoding, spec.level, coefficients.kept
+    encoding, level = found.problem.encoding, spec.level
     of_log_variance = found.log_variance_deviations * (np.nan if components.residual_vanished(found) else 1)
-    estimates = coefficients.combine(np.eye(len(coefficients.names))[kept])
     method = f"Fitted by {METHOD_WORDS[str(spec.method)]}, with {spec.vcov} standard errors and {df_method} df."
     return Findings(
         spec=spec,
         description=components.describe(encoding, found.residual, method),
         verdict=components.verdict(found),
         df_method=df_method,
-        fixed_effects=fixed_effects([coefficients.names[at] for at in kept], estimates, level),
+        fixed_effects=effects_at(coefficients, coefficients.kept, level),
         residual=components.residual_document(found.residual, found.residual_deviations, of_log_variance, level),
         random_effects=components.effect_documents(
             found.problem.effect_sets, found.random_factor, found.random_deviations, level
