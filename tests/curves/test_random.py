@@ -11,9 +11,9 @@ import longmix
 from benchmarks.curve_recovery import RANDOM, TIMES, Scenario
 from longmix.arguments import as_table
 from longmix.curves.additive import AdditiveSearch
-from longmix.curves.chart import Chart
 from longmix.curves.curve import Curve
 from longmix.curves.density import CurveDensity
+from longmix.curves.parameter_map import ParameterMap
 from longmix.curves.problem import CurveProblem
 from longmix.design.learn import prepare
 from longmix.integration.quadrature import Quadrature
@@ -113,9 +113,9 @@ def test_the_gradient_matches_finite_differences(fields):
     spec = Spec.model_validate(scenario.spec | {"formula": "y ~ time + (time | id)"} | fields)
     prepared = prepare(as_table(scenario.study(seed=5, n_subjects=24)), spec)
     problem = CurveProblem(prepared.design, prepared.encoding, Curve.of(prepared.encoding))
-    chart = Chart.around(problem, AdditiveSearch(problem, reml=False).run(ignore_progress))
-    density = CurveDensity.of(problem.curve, replace(problem.design, fixed=problem.columns.T), chart.locate)
-    quadrature, start, step = Quadrature(density, 2), chart.coordinates(chart.origin), 1e-5
+    mapping = ParameterMap.around(problem, AdditiveSearch(problem, reml=False).run(ignore_progress))
+    density = CurveDensity.of(problem.curve, replace(problem.design, fixed=problem.columns.T), mapping.locate)
+    quadrature, start, step = Quadrature(density, 2), mapping.coordinates(mapping.origin), 1e-5
     here = quadrature.evaluate(start)
     for slope, move in zip(here.gradient, step * np.eye(len(start)), strict=True):
         up, down = (quadrature.evaluate(start + sign * move, here).log_likelihood for sign in (1, -1))

@@ -10,7 +10,8 @@ from scipy import stats
 import longmix
 from longmix.families.catalogue import FAMILIES
 from longmix.generalized import marginal
-from longmix.generalized.predictive import Skewed, measurement_band
+from longmix.generalized.predictive import measurement_band
+from longmix.integration.skewed import Skewed
 from tests.generalized.studies import (
     DISPERSION,
     FAMILY_NAMES,

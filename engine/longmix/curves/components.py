@@ -28,29 +28,31 @@ class Components:
 
     @staticmethod
     def of(encoding: Encoding, best: IntegratedOptimum) -> "Components":
-        chart, maximum, group = best.chart, best.maximum, str(encoding.spec.subject)
+        mapping, maximum, group = best.mapping, best.maximum, str(encoding.spec.subject)
         # Newton's method closes on the boundary cubically, so the step not taken shows whether it is going there.
         following = np.zeros(len(best.point))
-        following[~chart.held] = maximum.at.parameters + maximum.optimum.step
+        following[~mapping.held] = maximum.at.parameters + maximum.optimum.step
         floor = ZERO_SCALE * maximum.optimum.converged
-        triangle, boundaries = chart.triangle(best.point), []
-        for block in chart.pattern.blocks:
+        triangle, boundaries = mapping.triangle(best.point), []
+        for block in mapping.pattern.blocks:
             own = np.ix_(block, block)
-            rank = np.count_nonzero(np.linalg.svdvals(chart.triangle(following)[own]) >= floor)
+            rank = np.count_nonzero(np.linalg.svdvals(mapping.triangle(following)[own]) >= floor)
             if rank < len(block):
                 vectors, scales, _ = np.linalg.svd(triangle[own])
                 triangle[own] = vectors * scales * (np.arange(len(block)) < rank)
                 boundaries.append(boundary_message(group, [encoding.random_names[at] for at in block], int(rank)))
-        varies = abs(following[chart.spreads]) >= floor
-        boundaries += [boundary_message(group, [name], 0) for name in np.array(chart.space.curve.spec.random)[~varies]]
-        factor = chart.to_factor @ triangle
+        varies = abs(following[mapping.spreads]) >= floor
+        boundaries += [
+            boundary_message(group, [name], 0) for name in np.array(mapping.space.curve.spec.random)[~varies]
+        ]
+        factor = mapping.to_factor @ triangle
         # The signs of its columns are arbitrary, and would make seeded draws depend on the order of the rows.
         factor *= np.where(factor.max(axis=0, initial=0) < -factor.min(axis=0, initial=0), -1, 1)
-        return Components(encoding, best, factor, abs(best.point[chart.spreads]) * varies, boundaries)
+        return Components(encoding, best, factor, abs(best.point[mapping.spreads]) * varies, boundaries)
 
     @property
     def names(self) -> list[str]:
-        return [*self.encoding.random_names, *self.best.chart.space.curve.spec.random]
+        return [*self.encoding.random_names, *self.best.mapping.space.curve.spec.random]
 
     @property
     def df_method(self) -> str:
@@ -60,21 +62,21 @@ class Components:
         best, boundaries, residual = self.best, list(self.boundaries), self.best.parameters.residual
         if message := residual.correlation.boundary(residual.theta):
             boundaries.append(message)
-        elif not boundaries and best.on_flat_axis[best.chart.space.own.stop :].any():
+        elif not boundaries and best.on_flat_axis[best.mapping.space.own.stop :].any():
             boundaries.append(FLAT_VARIANCE)
         converged = (
-            settled and best.maximum.optimum.converged and not best.on_flat_axis[: best.chart.space.own.start].any()
+            settled and best.maximum.optimum.converged and not best.on_flat_axis[: best.mapping.space.own.start].any()
         )
         return Verdict(converged, best.maximum.convergence, boundaries)
 
     def _covariance(self) -> tuple[Floats, Floats]:
         """Of all the effects, and its deviations."""
-        best, chart, q = self.best, self.best.chart, len(self.factor)
+        best, mapping, q = self.best, self.best.mapping, len(self.factor)
         covariance = np.diag(np.append(np.zeros(q), self.spreads**2))
         covariance[:q, :q] = self.factor @ self.factor.T
         half, own = np.zeros((len(best.deviations), *covariance.shape)), np.arange(q, len(covariance))
-        half[:, :q, :q] = chart.to_factor @ chart.triangle(best.deviations) @ best.parameters.factor.T
-        half[:, own, own] = best.deviations[:, chart.spreads] * best.point[chart.spreads]
+        half[:, :q, :q] = mapping.to_factor @ mapping.triangle(best.deviations) @ best.parameters.factor.T
+        half[:, own, own] = best.deviations[:, mapping.spreads] * best.point[mapping.spreads]
         varies = covariance.diagonal() > 0
         return covariance, (half + half.mT) * np.outer(varies, varies)
 
@@ -85,7 +87,7 @@ class Components:
         return [random_effects(str(spec.subject), self.names, n_subjects, *self._covariance(), spec.level)]
 
     def residual_document(self) -> Residual:
-        best, own = self.best, slice(self.best.chart.entries.stop, None)
+        best, own = self.best, slice(self.best.mapping.entries.stop, None)
         deviations = np.where(best.on_flat_axis, np.nan, best.deviations)[:, own]
         return residual_document(
             best.parameters.residual, deviations[:, 1:], 2 * deviations[:, 0], self.encoding.spec.level
@@ -97,13 +99,13 @@ class Components:
         if not share:
             return None if share is None else Interval(estimate=0.0, lower=0.0)
         covariance, changes = self._covariance()
-        deviations = changes[:, 0, 0] / covariance[0, 0] - 2 * self.best.deviations[:, self.best.chart.entries.stop]
+        deviations = changes[:, 0, 0] / covariance[0, 0] - 2 * self.best.deviations[:, self.best.mapping.entries.stop]
         limits = wald_limits(np.log(share / (1 - share)), deviations, self.encoding.spec.level, expit)
         error = share * (1 - share) * np.linalg.norm(deviations)
         return Interval(estimate=share, std_error=error, lower=defined(limits.lower), upper=defined(limits.upper))
 
     def description(self, intervals: str) -> Description:
-        best, curve, density = self.best, self.best.chart.space.curve, self.best.maximum.density
+        best, curve, density = self.best, self.best.mapping.space.curve, self.best.maximum.density
         integration = f" with {best.maximum.words}" if density.n_effects else ""
         df = "the number of subjects less that of their effects" if self.names else "the residual ones"
         method = (

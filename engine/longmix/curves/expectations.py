@@ -8,12 +8,13 @@ from typing import TypeAlias
 import numpy as np
 
 from longmix.arrays import Floats, Integers
-from longmix.curves.conditional import Conditional, Paths, Tangent, prior_nodes
+from longmix.curves.conditional import Conditional, prior_nodes
 from longmix.curves.curve import Mean
 from longmix.curves.individual import at_rows
+from longmix.curves.paths import Paths, Tangent
 from longmix.design.record import Design
 from longmix.fitted.state import Band
-from longmix.generalized.predictive import Skewed
+from longmix.integration.skewed import Skewed
 
 Nearby: TypeAlias = Callable[[Floats], Floats]
 """From the known subjects' effects at K nodes to the (K, n) residuals that their rows then imply at the new ones."""

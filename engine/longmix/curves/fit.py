@@ -6,8 +6,8 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.curves.additive import AdditiveOptimum, AdditiveSearch
-from longmix.curves.curve import checked_curve
 from longmix.curves.problem import CurveProblem
+from longmix.curves.refusals import checked_curve
 from longmix.curves.report import report_curve
 from longmix.curves.state import CurveState
 from longmix.design.learn import Prepared

@@ -6,12 +6,12 @@ import numpy as np
 
 from longmix.curves import components
 from longmix.curves.additive import AdditiveSearch
-from longmix.curves.chart import Chart
 from longmix.curves.conditional import refuse_too_many_effects
-from longmix.curves.curve import checked_curve
 from longmix.curves.integrated import IntegratedOptimum, IntegratedSearch
+from longmix.curves.parameter_map import ParameterMap
 from longmix.curves.problem import CurveProblem
 from longmix.curves.random_state import RandomCurveState
+from longmix.curves.refusals import checked_curve
 from longmix.curves.report import report_curve
 from longmix.curves.space import extents
 from longmix.design.learn import Prepared
@@ -69,7 +69,7 @@ def _optimum(
     first = additive.run(lambda share: progress(ADDITIVE_SHARE * share))
     covariate = first.covariance.problem.design.variance_covariate
     search = IntegratedSearch(
-        Chart.around(problem, first),
+        ParameterMap.around(problem, first),
         replace(problem.design, fixed=problem.columns.T, variance_covariate=covariate),
         points,
         lambda share: progress(ADDITIVE_SHARE + INTEGRATED_SHARE * share),

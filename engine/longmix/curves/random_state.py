@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from longmix.arrays import Floats
-from longmix.curves.conditional import Conditional, Paths
+from longmix.curves.conditional import Conditional
 from longmix.curves.curve import Curve, Mean
 from longmix.curves.expectations import Forecaster, prior_means
 from longmix.curves.individual import Parameters
+from longmix.curves.paths import Paths
 from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.fitted.coefficients import Estimates

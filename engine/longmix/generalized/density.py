@@ -139,7 +139,7 @@ class RowDensity(Density):
                 "variance grows without a useful limit. Keep only a random intercept, or use `method` 'gee'.",
             )
 
-    def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:
+    def reparametrised(self, parameters: Floats) -> tuple[Self, Floats] | None:
         factor, pattern = abs(self.factor(parameters)), self.pattern
         if all(
             factor[pivot, pivot] >= POOR_PIVOT * factor[np.ix_(block[at:], block[at:])].max()

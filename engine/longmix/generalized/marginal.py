@@ -6,7 +6,7 @@ import numpy as np
 
 from longmix.arrays import Floats
 from longmix.families.family import Family
-from longmix.generalized.predictive import GRID, GRID_WEIGHTS, Skewed
+from longmix.integration.skewed import GRID, GRID_WEIGHTS, Skewed
 
 # Terms of Mehler's series. For a logistic with an SD of 5, the rest hold 1e-9 of the variance; with 10, 1e-5.
 SERIES_TERMS = 150

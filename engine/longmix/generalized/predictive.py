@@ -1,22 +1,15 @@
-"""The distribution of a row's linear predictor η given what is known, and of a further measurement there."""
+"""The distribution of a further measurement y, from that of its linear predictor η."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from longmix.arrays import Floats, Integers
+from longmix.arrays import Floats
 from longmix.families.family import Family
 from longmix.fitted.state import Band
+from longmix.integration.skewed import ROWS_AT_A_TIME, Skewed
 
-# The trapezoid rule on this grid is exact to 1e-6 for exp(η) with an SD up to 7, and for a logistic with one up to 10.
-GRID = np.linspace(-12, 12, 193)
-GRID_WEIGHTS = np.exp(-(GRID**2) / 2) / np.exp(-(GRID**2) / 2).sum()
-# The cubic below describes the body of a skewed distribution. Beyond this many SDs it is continued as a line.
-BODY = 4.0
-# The skewness of an exponential distribution, which no log-concave one exceeds.
-LARGEST_SKEWNESS = 2.0
 # P(Y ≤ y | η) falls from 1 to 0 within a few of the measurement's SDs. The ends of that window join these edges,
 # in SDs of η, so that the panels resolve whichever of the two is narrower.
 WINDOW = 4.0
@@ -24,48 +17,6 @@ EDGES = np.array([-6.5, -2.0, 2.0, 6.5])
 PANEL_NODES, PANEL_WEIGHTS = np.polynomial.legendre.leggauss(12)
 # On the link's scale, a relative error in an interval's end.
 END_TOLERANCE = 1e-7
-ROWS_AT_A_TIME = 2048
-
-
-@dataclass(frozen=True)
-class Skewed:
-    """(n,) distributions known by three moments, taken as shifted gammas in Wilson and Hilferty's (1931) form."""
-
-    mean: Floats
-    sd: Floats
-    skewness: Floats
-
-    @staticmethod
-    def of(mean: Floats, variance: Floats, third: Floats | float = 0.0) -> "Skewed":
-        skewness = np.divide(third, variance**1.5, out=np.zeros(len(mean)), where=variance**1.5 > 0)
-        return Skewed(mean, np.sqrt(variance), np.clip(skewness, -LARGEST_SKEWNESS, LARGEST_SKEWNESS))
-
-    def take(self, rows: Integers | slice) -> "Skewed":
-        return Skewed(self.mean[rows], self.sd[rows], self.skewness[rows])
-
-    def at(self, score: Floats | float) -> Floats:
-        """The quantiles at standard normal scores."""
-        body = np.clip(score, -BODY, BODY)
-        c = body / 6 - self.skewness / 36
-        bent = self.skewness * c
-        standard = 2 * c * (3 + bent * (3 + bent)) + (1 + bent) ** 2 * (score - body)
-        return np.asarray(self.mean + self.sd * standard)
-
-    def score(self, value: Floats) -> Floats:
-        """The inverse of `at`, within the body."""
-        standard = (value - self.mean) / self.sd
-        root = np.cbrt(1 + self.skewness * standard / 2)
-        return np.asarray(3 * standard / (root * root + root + 1) + self.skewness / 6)
-
-    def expect(self, function: Callable[[Floats], Floats], weights: Floats = GRID_WEIGHTS) -> Floats:
-        """The (n,) means of a function of η; for (m, grid) `weights`, m such sums."""
-        starts = range(0, len(self.mean), ROWS_AT_A_TIME)
-        parts = (self.take(slice(first, first + ROWS_AT_A_TIME)).at(GRID[:, None]) for first in starts)
-        return np.concatenate([weights @ function(part) for part in parts], axis=-1)
-
-    def band(self, estimate: Floats, score: Floats) -> Band:
-        """The interval lies between the quantiles at ±`score`. The error is the root mean square one of `estimate`."""
-        return Band(estimate, np.hypot(self.sd, self.mean - estimate), self.at(-score), self.at(score))
 
 
 def _link_sd(family: Family, predictor: Floats) -> Floats:

@@ -11,7 +11,8 @@ from longmix.design.response import response_transformation
 from longmix.families.family import Family
 from longmix.fitted.state import Band, Trajectories
 from longmix.generalized.marginal import variance_effect
-from longmix.generalized.predictive import Skewed, measurement_band
+from longmix.generalized.predictive import measurement_band
+from longmix.integration.skewed import Skewed
 from longmix.linear.back_transform import average, invertible_transformation, on_response_scale, undo, undo_link
 
 

@@ -9,9 +9,9 @@ from longmix.families.family import Family
 from longmix.fitted.state import Band, Effects, FittedState, Occasions, RowFit, Trajectories
 from longmix.generalized import marginal, response_scale
 from longmix.generalized.conditional import Conditional
-from longmix.generalized.predictive import Skewed
 from longmix.generalized.refusals import refuse_unusable_rows
 from longmix.generalized.response_scale import Population
+from longmix.integration.skewed import Skewed
 from longmix.records import StoredArray
 
 

@@ -76,7 +76,7 @@ class Density(ABC):
         """Raise an `InputError` if the best of a tiny study's starts has ended where no estimate has a meaning."""
         return None
 
-    def recharted(self, parameters: Floats) -> tuple[Self, Floats] | None:
+    def reparametrised(self, parameters: Floats) -> tuple[Self, Floats] | None:
         """The same model and point in other coordinates, if the present ones could hide a way up from there."""
         return None
 

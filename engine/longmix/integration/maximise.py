@@ -50,7 +50,7 @@ Model = TypeVar("Model", bound=Density)
 @dataclass(frozen=True)
 class Maximum(Generic[Model]):
     density: Model
-    """In the coordinates of the result, if it was recharted."""
+    """In the coordinates of the result, if it was reparametrised."""
     at: Evaluation
     optimum: Optimum
     """Says whether it `converged`, and whether it is `flat`."""
@@ -115,8 +115,8 @@ def _begin(quadrature: Quadrature, parameters: Floats, steps: int = 0) -> Positi
 def _climb(position: Position, enough: float) -> Position:
     """Ascend, and again in better coordinates if there are any."""
     position, rule = ascend(position, enough), position.quadrature
-    if chart := rule.density.recharted(position.here.parameters):
-        density, parameters = chart
+    if better := rule.density.reparametrised(position.here.parameters):
+        density, parameters = better
         return ascend(_begin(Quadrature(density, rule.points, rule.gauss_hermite), parameters, position.steps), enough)
     return position
 

@@ -27,7 +27,7 @@ SMALLEST_START = 0.2
 
 
 @dataclass(frozen=True)
-class Chart:
+class ParameterMap:
     space: Space
     origin: Floats
     """The first start. Held entries keep their value from here."""
@@ -39,7 +39,7 @@ class Chart:
     residual: ResidualCovariance
 
     @staticmethod
-    def around(problem: CurveProblem, additive: AdditiveOptimum) -> "Chart":
+    def around(problem: CurveProblem, additive: AdditiveOptimum) -> "ParameterMap":
         """From a fit that leaves the curve's random effects out."""
         curve, found, scale = problem.curve, additive.covariance, abs(problem.basis.scale)
         pattern, sigma, own = found.problem.pattern, np.sqrt(found.residual.variance), problem.space.own
@@ -57,9 +57,11 @@ class Chart:
         spreads = START_SPREAD * spreads / [size if name == curve.amplitude else 1 for name in curve.spec.random]
         origin = np.concatenate([additive.point, spreads, np.diag(scales)[pattern.row, pattern.column], rest])
         to_factor = sigma * found.problem.to_random @ found.optimum.point.rotation[0]
-        return Chart(problem.space, origin, units, np.zeros(len(units), bool), pattern, to_factor, found.residual)
+        return ParameterMap(
+            problem.space, origin, units, np.zeros(len(units), bool), pattern, to_factor, found.residual
+        )
 
-    def holding(self, position: int, value: float) -> "Chart":
+    def holding(self, position: int, value: float) -> "ParameterMap":
         at = np.arange(len(self.origin)) == position
         return replace(self, origin=np.where(at, value, self.origin), held=self.held | at)
 
