@@ -13,6 +13,7 @@ from longmix.curves.shapes import SHAPES, Shape, Values
 from longmix.curves.turnover import TurnoverLoss, TurnoverProduction
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
+from longmix.fitted.mean_words import sum_of_terms
 from longmix.schemas.spec import DelayName, ExposureResponseSpec
 
 BASELINE = "baseline"
@@ -118,13 +119,11 @@ class Curve:
         return mean.value, self.jacobian(mean, design.fixed, working)
 
     def words(self, encoding: Encoding) -> str:
-        parts = (["an intercept"] if encoding.has_intercept else []) + [term.label for term in encoding.terms]
         held = "".join(f" {name} is held at {value:g}." for name, value in self.spec.hold.items())
         between = ", taken as linear between its samples and constant beyond them" if self.delay.rate else ""
         return (
             f"The mean of {encoding.response_name} is {self.delay.equation}. E(C) = {self.shape.equation}, and C is "
-            f"{self.spec.exposure}{between}. The drug-free baseline B is the sum of {', '.join(parts) or 'no terms'}."
-            f"{held}"
+            f"{self.spec.exposure}{between}. The drug-free baseline B is {sum_of_terms(encoding)}.{held}"
         )
 
 

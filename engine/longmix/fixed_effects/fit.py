@@ -13,8 +13,9 @@ from longmix.errors import InputError, listing
 from longmix.estimation.sandwich import DF_METHOD, ClusterScores, sandwich
 from longmix.fitted import clustered
 from longmix.fitted.coefficients import Coefficients, DfRule, Satterthwaite
+from longmix.fitted.mean_words import mean_words
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, Verdict, describe_mean, summarise
+from longmix.fitted.summarise import Findings, Verdict, summarise
 from longmix.fixed_effects.state import FixedEffectsState
 from longmix.fixed_effects.within import Within, estimate_within
 from longmix.schemas.base import Notice
@@ -105,7 +106,7 @@ def _residual(found: Within, level: float) -> Residual:
 def _describe(encoding: Encoding, spec: Spec, df_method: str) -> Description:
     robust = spec.vcov != "model"
     return Description(
-        mean=describe_mean(encoding),
+        mean=mean_words(encoding),
         participant_effects=f"Each {spec.subject} has a fixed intercept, which absorbs all that is constant in them.",
         residual_covariance=f"Residuals {'may be correlated within a subject' if robust else 'are independent'}.",
         method=f"Fitted by least squares within subjects, with {spec.vcov} standard errors and {df_method} df.",

@@ -12,8 +12,9 @@ from longmix.estimation.sandwich import DF_METHOD, ClusterScores, sandwich
 from longmix.families.negative_binomial import NegativeBinomial
 from longmix.fitted import clustered
 from longmix.fitted.coefficients import Coefficients, ConstantDf
+from longmix.fitted.mean_words import mean_words
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, Verdict, describe_mean, summarise
+from longmix.fitted.summarise import Findings, Verdict, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.gee.solver import Equations, Solution
 from longmix.gee.state import GeeState
@@ -51,10 +52,9 @@ def _residual(found: Solution, level: float) -> Residual:
 
 def _describe(encoding: Encoding, found: Solution, spec: Spec, df_method: str) -> Description:
     link, tests = found.family.link.name, "normal tests" if df_method == NORMAL else f"{df_method} df"
-    mean = describe_mean(encoding)
     variance = "one variance" if link == "identity" else f"a scale times the variance function of '{spec.family}'"
     return Description(
-        mean=mean if link == "identity" else mean.replace("The mean", f"The {link} of the mean", 1),
+        mean=mean_words(encoding, link),
         participant_effects="There are no participant effects: the coefficients describe the mean over subjects.",
         residual_covariance=f"Rows are weighted by a working '{spec.residual.correlation}' correlation and {variance}.",
         method=f"Fitted by generalised estimating equations (GEE), with {spec.vcov} standard errors and {tests}.",

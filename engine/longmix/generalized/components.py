@@ -6,6 +6,7 @@ from scipy.special import expit
 from longmix.design.encoding import Encoding
 from longmix.design.record import Design
 from longmix.estimation.estimate import ZERO_SCALE
+from longmix.fitted.mean_words import mean_words
 from longmix.fitted.summarise import Verdict, boundary_message, describe_effects
 from longmix.generalized.estimate import Estimate
 from longmix.intervals import wald_limits
@@ -93,18 +94,15 @@ def icc(encoding: Encoding, found: Estimate, level: float) -> Interval | None:
 
 def describe(encoding: Encoding, design: Design, found: Estimate, vcov: str) -> Description:
     family, effects = found.family, encoding.random_names
-    terms = ", ".join([*(["an intercept"] * encoding.has_intercept), *(term.label for term in encoding.terms)])
-    of_link = "" if family.link.name == "identity" else f"{family.link.name} of the "
-    offset = ", plus the offset" if design.offset is not None else ""
     rows = f"Given the mean μ, measurements are independent and {family.words}."
     if design.censoring is not None:
         below, above = np.count_nonzero(design.censoring < 0), np.count_nonzero(design.censoring > 0)
         rows += f" {below} are known only to lie below a limit, and {above} above one."
-    if of_link and effects == ("Intercept",) and family.link_variance() is not None:
+    if family.link.name != "identity" and effects == ("Intercept",) and family.link_variance() is not None:
         rows += f" The ICC is on the {family.link.name} scale."
     integration = f" using {found.maximum.words}" if effects else ""
     return Description(
-        mean=f"The {of_link}mean of {encoding.response_name} is the sum of {terms or 'no terms'}{offset}.",
+        mean=mean_words(encoding, family.link.name),
         participant_effects=describe_effects(str(encoding.spec.subject), effects, encoding.random_blocks)
         if effects
         else "There are no random effects.",

@@ -9,7 +9,8 @@ from longmix.arrays import Floats, Mask
 from longmix.design.encoding import Encoding
 from longmix.estimation.estimate import Estimate
 from longmix.estimation.grouping import EffectSet, effect_sets
-from longmix.fitted.summarise import Verdict, boundary_message, describe_effects, describe_mean, random_effects
+from longmix.fitted.mean_words import mean_words
+from longmix.fitted.summarise import Verdict, boundary_message, describe_effects, random_effects
 from longmix.intervals import wald_limits
 from longmix.residuals.by_visit import ByVisit
 from longmix.residuals.covariance import ResidualCovariance
@@ -144,7 +145,7 @@ def describe(encoding: Encoding, residual: ResidualCovariance, method: str) -> D
     if residual.function is not None:
         words += f" Their {residual.function.words.format(residual.function.of)}."
     return Description(
-        mean=describe_mean(encoding),
+        mean=mean_words(encoding),
         participant_effects=effects or "There are no random effects.",
         residual_covariance=words,
         method=method,
