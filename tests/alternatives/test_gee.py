@@ -1,9 +1,12 @@
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import longmix
 from longmix.gee import solver
+from longmix.schemas.spec import CorrelationName
 
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma", "beta"]
 CORRELATIONS = ["independent", "compound_symmetry", "ar1", "toeplitz", "unstructured"]
@@ -91,7 +94,7 @@ def test_default_errors_are_welchs_for_two_groups_of_equal_clusters(frame):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "gamma"])
-@pytest.mark.parametrize("correlation", [*CORRELATIONS, "antedependence", "car1"])
+@pytest.mark.parametrize("correlation", get_args(CorrelationName))
 def test_row_order_units_and_origin_do_not_matter(frame, family, correlation):
     scale, origin = {"gaussian": (1e-3, 1e4), "binomial": (1, 0), "gamma": (1e-12, 0)}[family]
     moved = frame.sample(frac=1, random_state=0).assign(x=lambda rows: 1.7e9 + 1e5 * rows.x)

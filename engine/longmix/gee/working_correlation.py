@@ -16,6 +16,7 @@ from longmix.residuals.by_visit import residual_grid
 from longmix.residuals.compound_symmetry import CompoundSymmetry
 from longmix.residuals.correlation import BOUNDARY_DISTANCE, Correlation
 from longmix.residuals.covariance import ResidualCovariance
+from longmix.residuals.independent import Independent
 from longmix.residuals.markov import Markov
 from longmix.residuals.precision import Precision
 from longmix.residuals.toeplitz import Toeplitz
@@ -44,7 +45,12 @@ def _pair_sums(design: Design, residuals: Floats) -> tuple[Floats, Floats]:
 
 @singledispatch
 def _moments(correlation: Correlation, previous: Floats, design: Design, residuals: Floats) -> Floats:
-    """The structure's theta. Independence has none."""
+    """The structure's theta. One without an estimator below is refused, and not left at its starting value."""
+    raise InputError("invalid_spec", f"The method 'gee' cannot estimate residuals that are {correlation.words}.")
+
+
+@_moments.register
+def _nothing(correlation: Independent, previous: Floats, design: Design, residuals: Floats) -> Floats:
     return previous
 
 
