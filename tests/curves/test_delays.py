@@ -1,6 +1,7 @@
 """Every curve through every delay, against an adaptive ODE solver and finite differences."""
 
 import itertools
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from benchmarks.curve_recovery import drift, effect
 from longmix.curves.curve import DELAYS
 from longmix.curves.shapes import SHAPES
 from longmix.design.record import Design, ExposureSamples
+from longmix.schemas.spec import CurveName, DelayName
 
 # First row, exposure samples, and response times: before, at, between and after the samples.
 SUBJECTS = [
@@ -63,6 +65,11 @@ def solved(curve, delay, own, first, samples, times):
         states[span[1]] = solve_ivp(derivative, span, [states[span[0]]], "LSODA", rtol=1e-11, atol=1e-14).y[0, -1]
     values = np.array([states[max(time, first)] for time in times])
     return effect(curve, values, own) if delay == "effect_compartment" else values - 1
+
+
+def test_every_name_in_a_spec_has_a_curve_or_delay_that_is_tested():
+    assert set(SHAPES) == set(VALUES) == set(get_args(CurveName))
+    assert set(DELAYS) == set(get_args(DelayName))
 
 
 @pytest.mark.parametrize("rate", [0.002, 0.4, 60])

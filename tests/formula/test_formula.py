@@ -129,40 +129,7 @@ def test_a_long_sum_is_within_the_limits():
     assert len(labels("y ~ " + " + ".join(f"x{i}" for i in range(1000)))) == 1000
 
 
-PIECES = [
-    *[
-        "y",
-        "x",
-        "c",
-        "0",
-        "1",
-        "2.5",
-        "TRUE",
-        "df",
-        "knots",
-        "~",
-        "+",
-        "-",
-        "*",
-        "/",
-        ":",
-        "^",
-        "|",
-        "||",
-        "(",
-        ")",
-        ",",
-        "=",
-        "`",
-        "log(",
-        "ns(",
-        "I(",
-        "lag(",
-        "offset(",
-        "c(",
-    ],
-    " ",
-]
+PIECES = [*"yxc01~+-*/:^|(),=` ", "2.5", "TRUE", "df", "knots", "||", "log(", "ns(", "I(", "lag(", "offset(", "c("]
 
 
 @settings(max_examples=600, derandomize=True, deadline=None)

@@ -23,15 +23,19 @@ def sample(name, dispersion):
     return distribution(name, ETA, dispersion).rvs(random_state=1).astype(float)
 
 
-def test_every_name_in_a_spec_has_a_family():
-    assert set(FAMILIES) == set(get_args(FamilyName))
+def whole_density(family, y):
+    return family.kernel(y, ETA).value + family.constant(y)[0]
+
+
+def test_every_name_in_a_spec_has_a_family_that_is_tested():
+    assert set(FAMILIES) == set(DISPERSION) == set(get_args(FamilyName))
 
 
 @pytest.mark.parametrize(("name", "dispersion"), CASES)
 def test_agrees_with_scipy(name, dispersion):
     family, y, expected = FAMILIES[name](dispersion), sample(name, dispersion), distribution(name, ETA, dispersion)
     assert family.supports(y).all()
-    np.testing.assert_allclose(family.log_density(y, ETA), log_density(name, y, ETA, dispersion), atol=1e-8)
+    np.testing.assert_allclose(whole_density(family, y), log_density(name, y, ETA, dispersion), atol=1e-8)
     np.testing.assert_allclose(family.at_most(y, ETA), expected.cdf(y), atol=1e-9)
     np.testing.assert_allclose(family.above(y, ETA), expected.sf(y), atol=1e-9)
     np.testing.assert_allclose(family.link.inverse(ETA), expected.mean())
@@ -62,7 +66,7 @@ def test_derivatives_match_differences(name, dispersion, censoring):
 
 def test_negative_binomial_becomes_poisson():
     family, y = NegativeBinomial.at(0.0)[0], sample("poisson", 1)
-    np.testing.assert_allclose(family.log_density(y, ETA), Poisson().log_density(y, ETA), atol=1e-12)
+    np.testing.assert_allclose(whole_density(family, y), whole_density(Poisson(), y), atol=1e-12)
     np.testing.assert_allclose(family.at_most(y, ETA), Poisson().at_most(y, ETA), atol=1e-10)
     score = family.kernel(y, ETA).value_by_dispersion() + family.constant(y)[1]
     np.testing.assert_allclose(score, ((y - np.exp(ETA)) ** 2 - y) / 2, atol=1e-10)

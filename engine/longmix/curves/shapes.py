@@ -1,4 +1,4 @@
-"""The curves E(C). A new one is a class here and a line in `SHAPES`."""
+"""The curves E(C)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

@@ -73,9 +73,6 @@ class Family(ABC):
     def above(self, response: Floats, predictor: Floats) -> Floats:
         """P(Y > y), accurate where 1 − `at_most` would round to 0."""
 
-    def log_density(self, response: Floats, predictor: Floats) -> Floats:
-        return np.asarray(self.kernel(response, predictor).value + self.constant(response)[0])
-
     def starting_mean(self, response: Floats) -> Floats:
         """The response, moved to where the link is finite."""
         return response
