@@ -31,7 +31,7 @@ def _pair_slope(rho: Floats, slope: Floats, values: Floats) -> float:
 
 
 def serial_theta(correlation: Markov, start: Floats, design: Design, residuals: Floats) -> Floats:
-    """The minimum that lies downhill from `start`. Raises LinAlgError if that is a correlation of ±1."""
+    """The minimum that lies downhill from `start`. The caller refuses one near a correlation of ±1."""
 
     def gradient(theta: float) -> float:
         links = correlation.precision(np.array([theta]), design)
