@@ -221,3 +221,8 @@ def test_a_page_conditioned_whole_gives_each_subject_their_own_prediction(formul
         assert own.conditioned_on == alone.conditioned_on
         assert dict(own.latent) == pytest.approx(dict(alone.latent), rel=1e-12)
         assert dict(own.observed) == pytest.approx(dict(alone.observed), rel=1e-12)
+
+
+def test_a_wide_model_conditions_one_subject_at_a_time():
+    study = STUDY.assign(site=STUDY.id.str[-2:])
+    assert not longmix.fit(study, "marker ~ years + factor(site) + (years | id)").fitted.state.conditions_in_bulk()

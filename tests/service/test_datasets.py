@@ -72,12 +72,19 @@ def test_a_body_of_unstated_length_is_limited_too(client):
 
 def test_large_uploads_are_turned_away_while_others_fill_the_memory_for_them(client):
     large = b"a,b\n" + b"1,2\n" * 2**19
-    head = b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4194304\r\nExpect: 100-continue\r\n\r\n"
+    head = b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n"
     with ExitStack() as stack:
-        for _ in range(LARGEST_BODIES_HELD):
-            unfinished = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
-            unfinished.sendall(head)
-            assert unfinished.recv(100).startswith(b"HTTP/1.1 100")
+
+        def announced(size):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port)))
+            connection.sendall(head % size)
+            return connection if connection.recv(100).startswith(b"HTTP/1.1 100") else None
+
+        unfinished = [announced(2**22) for _ in range(LARGEST_BODIES_HELD)]
+        ok(client.post("/v1/datasets", content=large), 201)
+        for connection in unfinished:
+            connection.sendall(b"1" * 4_000_000)
+        eventually(lambda: not announced(len(large)))
         refused(client.post("/v1/datasets", content=large), 429, "too_many_uploads")
         upload(client)
     eventually(lambda: client.post("/v1/datasets", content=large).status_code == 201)

@@ -249,3 +249,8 @@ def test_the_description_counts_what_was_understood():
         [("Week 2", 2), ("Week 12", 1)],
     )
     assert (day.type, day.n_missing, day.min, day.max) == ("date", 3, "2020-01-31", "2020-03-01T10:00:00")
+
+
+def test_a_cell_of_more_than_a_mebibyte_is_read():
+    note = "x" * (3 * 2**19)
+    assert read("id,note\n" + "a,b\n" * 200_000 + f"c,{note}\nd,e\n").column("note").text(200_000) == note

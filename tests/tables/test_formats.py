@@ -16,6 +16,7 @@ import pytest
 import longmix
 from longmix.errors import InputError
 from longmix.schemas.dataset import ReadOptions
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.describe import describe
 from longmix.tables.formats.isolated import read_directly
 from longmix.tables.formats.source import Source
@@ -184,6 +185,15 @@ def test_labelled_codes_are_levels(tmp_path):
     assert contents(table) == {"arm": ("text", ["Drug", "Placebo"]), "y": ("number", [5, None])}
     assert table.column("arm").declared_levels == ["Placebo", "Drug"]
     assert meaning(read_here("spss", content, value_labels=False).column("arm")) == [2, 1]
+
+
+def test_long_value_labels_are_not_spelt_out_for_every_row(tmp_path):
+    grades = {0: "none " * 20, 1: "limits the activities of daily living " * 3}
+    frame = pd.DataFrame({"grade": np.tile([1, 0, np.nan], 500)})
+    pyreadstat.write_sav(frame, tmp_path / "file", variable_value_labels={"grade": grades})
+    column = read_table((tmp_path / "file").read_bytes()).column("grade")
+    assert isinstance(column.cells, CodedCells)
+    assert meaning(column)[:3] == [grades[1].strip(), grades[0].strip(), None]
 
 
 def test_a_transport_file_in_another_encoding_needs_the_option(tmp_path):

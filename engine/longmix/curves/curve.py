@@ -115,7 +115,7 @@ class Curve:
         """The (n,) mean of a subject with no random effects, and its `jacobian`."""
         beta, natural = np.split(coefficients, [design.fixed.shape[1]])
         working = self.working(natural)
-        mean = self.mean(self.delay(design), drug_free(design, beta), self.values(working), self.free)
+        mean = self.mean(self.delay(design), design.predictor(beta), self.values(working), self.free)
         return mean.value, self.jacobian(mean, design.fixed, working)
 
     def words(self, encoding: Encoding) -> str:
@@ -125,8 +125,3 @@ class Curve:
             f"The mean of {encoding.response_name} is {self.delay.equation}. E(C) = {self.shape.equation}, and C is "
             f"{self.spec.exposure}{between}. The drug-free baseline B is {sum_of_terms(encoding)}.{held}"
         )
-
-
-def drug_free(design: Design, beta: Floats) -> Floats:
-    """(n,) the baseline B."""
-    return np.asarray(design.fixed @ beta + (0 if design.offset is None else design.offset))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from longmix.arrays import Floats
-from longmix.curves.curve import BASELINE, STEEPEST_HILL, Curve, Mean, drug_free
+from longmix.curves.curve import BASELINE, STEEPEST_HILL, Curve, Mean
 from longmix.curves.delays import Delay
 from longmix.design.record import Design
 from longmix.residuals.covariance import ResidualCovariance
@@ -35,7 +35,7 @@ def at_rows(design: Design, values: Floats) -> Floats:
 class Individuals:
     def __init__(self, curve: Curve, design: Design, system: Delay, parameters: Parameters) -> None:
         self.curve, self.design, self.system = curve, design, system
-        self.baseline, self.values = drug_free(design, parameters.beta), curve.values(parameters.working)
+        self.baseline, self.values = design.predictor(parameters.beta), curve.values(parameters.working)
 
     def mean(self, effects: Floats, wanted: Sequence[str]) -> Mean:
         """With (d, K, N) effects on the working parameters: (K, n), or (1, n) if d is 0. `wanted` may name B."""

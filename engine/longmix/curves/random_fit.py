@@ -19,9 +19,8 @@ from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.fitted.coefficients import Coefficients, ConstantDf
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, summarise
+from longmix.fitted.summarise import Findings, effects_at, summarise
 from longmix.fitted.within_between import within_between_tests
-from longmix.linear.coefficients import effects_at
 from longmix.linear.exposure_checks import random_slope_notices
 from longmix.linear.reweighting import depends_on_fitted, settle_weights
 from longmix.schemas.spec import Spec

@@ -3,7 +3,7 @@
 import numpy as np
 
 from longmix.arrays import Floats
-from longmix.curves.curve import Curve, drug_free
+from longmix.curves.curve import Curve
 from longmix.curves.delays import Change
 from longmix.fitted.record import Fitted
 from longmix.fitted.state import Band
@@ -17,7 +17,7 @@ def exposure_curve(fitted: Fitted, exposures: Floats, level: float) -> Band:
     effect = curve.shape.effect(exposures, curve.values(working))
     steady, by_effect = curve.delay.steady(effect.value)
     slopes = [by_effect * (effect.slopes[name]() if name in effect.slopes else 0) for name in curve.free]
-    mean = curve.on_baseline(drug_free(design, beta).mean(keepdims=True), Change(steady, slopes))
+    mean = curve.on_baseline(design.predictor(beta).mean(keepdims=True), Change(steady, slopes))
     average = np.broadcast_to(design.fixed.mean(axis=0), (len(exposures), len(beta)))
     estimates = coefficients.combine(curve.jacobian(mean, average, working))
     return Band.around(mean.value, estimates.std_error, estimates.quantile(level))

@@ -77,6 +77,11 @@ class Design:
     def n_subjects(self) -> int:
         return len(self.starts) - 1
 
+    def predictor(self, coefficients: Floats) -> Floats:
+        """(n,) Xβ plus the offset."""
+        product = self.fixed @ coefficients
+        return product if self.offset is None else product + self.offset
+
     @cached_property
     def sizes(self) -> Integers:
         """(N,) rows per subject."""

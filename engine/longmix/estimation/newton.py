@@ -14,6 +14,8 @@ from propcache.api import cached_property
 from longmix.arrays import Floats, Integers, Mask
 from longmix.likelihood.deviance import Deviance
 from longmix.likelihood.parameters import Pattern, Point
+from longmix.schemas.base import defined
+from longmix.schemas.summary import Convergence
 
 # The next step would move the estimates by 2e-5 of their standard errors.
 FINISHED_GAIN = 1e-9
@@ -61,6 +63,13 @@ class Optimum:
     @cached_property
     def smallest_curvature(self) -> float:
         return float(self.curvatures[0]) if len(self.curvatures) else np.inf
+
+    def report(self, earlier_steps: int = 0) -> Convergence:
+        return Convergence(
+            iterations=earlier_steps + self.iterations,
+            gradient_norm=defined(np.sqrt(self.gain / 2)),
+            smallest_curvature=defined(self.smallest_curvature),
+        )
 
     @property
     def flat(self) -> bool:

@@ -10,7 +10,7 @@ from longmix.design.learn import Prepared
 from longmix.errors import InputError, listing
 from longmix.estimation.sandwich import ClusterScores
 from longmix.fitted.coefficients import Coefficients
-from longmix.fitted.summarise import fixed_effects
+from longmix.fitted.summarise import effects_at
 from longmix.formula.syntax import INTERCEPT
 from longmix.schemas.base import Notice
 from longmix.schemas.spec import Spec
@@ -72,14 +72,14 @@ def tested_effects(
 ) -> tuple[list[FixedEffect], list[Notice]]:
     """The table of some coefficients, with a warning about those whose error the sandwich cannot see."""
     names = [coefficients.names[at] for at in positions]
-    estimates, notices = coefficients.combine(np.eye(len(coefficients.names))[positions]), []
+    notices = []
     if scores is not None and (alone := scores.decided_by_one_cluster()[positions]).any():
         message = (
             f"A single subject decides the estimate of {listing(compress(names, alone))}, so its standard error is not "
             "robust: it assumes that this subject varies as the others do. Merge rare levels."
         )
         notices.append(Notice(code="single_subject_term", message=message))
-    return fixed_effects(names, estimates, level), notices
+    return effects_at(coefficients, positions, level), notices
 
 
 def understated_notices(coefficients: Coefficients, positions: list[int], robust: ClusterScores) -> list[Notice]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from longmix.arrays import Floats
-from longmix.design.encoding import Encoding
 from longmix.design.learn import Prepared
 from longmix.errors import listing
 from longmix.fitted.coefficients import Coefficients, Estimates
@@ -101,6 +100,12 @@ def fixed_effects(names: Sequence[str], estimates: Estimates, level: float) -> l
     return [FixedEffect(term=name, **test) for name, test in zip(names, estimates.tests(level), strict=True)]
 
 
+def effects_at(coefficients: Coefficients, positions: list[int], level: float) -> list[FixedEffect]:
+    """The model document's rows for some of the coefficients."""
+    estimates = coefficients.combine(np.eye(len(coefficients.names))[positions])
+    return fixed_effects([coefficients.names[at] for at in positions], estimates, level)
+
+
 def random_effects(
     group: str, terms: Sequence[str], n_levels: int | None, covariance: Floats, deviations: Floats, level: float
 ) -> RandomEffects:
@@ -122,12 +127,6 @@ def boundary_message(group: str, terms: Sequence[str], rank: int) -> str:
         f"The random effects {listing(terms)} of '{group}' vary in only {rank} of {len(terms)} directions: a variance "
         f"is zero or they are perfectly correlated. Remove '{terms[-1]}' from them, or uncorrelate them with ||."
     )
-
-
-def describe_mean(encoding: Encoding) -> str:
-    terms = [term.label for term in encoding.terms]
-    parts = (["an intercept"] if encoding.has_intercept else []) + terms
-    return f"The mean of {encoding.response_name} is the sum of {', '.join(parts) or 'no terms'}."
 
 
 def describe_effects(group: str, names: Sequence[str], blocks: Sequence[Sequence[int]]) -> str:

@@ -5,8 +5,8 @@ import numpy as np
 from longmix.design.learn import Prepared
 from longmix.fitted.clustered import refuse_unless_plain
 from longmix.fitted.coefficients import ConstantDf
+from longmix.fitted.summarise import effects_at
 from longmix.gee.solver import Equations
-from longmix.linear.coefficients import effects_at
 from longmix.schemas.summary import FixedEffect
 
 

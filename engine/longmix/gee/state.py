@@ -37,8 +37,7 @@ class GeeState(FittedState[None]):
         return []
 
     def _predictor(self, design: Design) -> Floats:
-        predictor = design.fixed @ self.coefficients.estimate
-        return predictor if design.offset is None else predictor + design.offset
+        return design.predictor(self.coefficients.estimate)
 
     def condition(self, measured: Design) -> None:
         return None

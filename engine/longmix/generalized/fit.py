@@ -4,14 +4,13 @@ from longmix.design.learn import Prepared
 from longmix.families.catalogue import FAMILIES
 from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, random_effects, summarise
+from longmix.fitted.summarise import Findings, effects_at, random_effects, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.generalized import components
 from longmix.generalized.estimate import Estimate, estimate
 from longmix.generalized.refusals import completed, refuse_unusable_rows
 from longmix.generalized.separation import refuse_separation
 from longmix.generalized.state import GeneralizedState
-from longmix.linear.coefficients import effects_at
 from longmix.linear.exposure_checks import random_slope_notices
 from longmix.schemas.spec import Spec
 

@@ -36,8 +36,7 @@ class GeneralizedState(FittedState[Conditional]):
 
     def predictor(self, design: Design) -> Floats:
         """(n,) η for the typical subject."""
-        predictor = design.fixed @ self.coefficients.estimate
-        return predictor if design.offset is None else predictor + design.offset
+        return design.predictor(self.coefficients.estimate)
 
     def condition(self, measured: Design) -> Conditional:
         refuse_unusable_rows(self.encoding, measured, self.family)

@@ -17,7 +17,7 @@ from longmix.integration.density import Density
 from longmix.integration.quadrature import Evaluation, Quadrature
 from longmix.integration.refinement import TOTAL_ERROR, Refinement, refine
 from longmix.integration.rules import refuse_too_many_nodes
-from longmix.schemas.base import Notice, defined
+from longmix.schemas.base import Notice
 from longmix.schemas.summary import Convergence
 
 # The approach is made with a cheap rule. Laplace's is not safe for it: with binary rows it has false optima.
@@ -74,11 +74,7 @@ class Maximum(Generic[Model]):
 
     @property
     def convergence(self) -> Convergence:
-        return Convergence(
-            iterations=self.steps + self.optimum.iterations,
-            gradient_norm=defined(np.sqrt(self.optimum.gain / 2)),
-            smallest_curvature=defined(self.optimum.smallest_curvature),
-        )
+        return self.optimum.report(self.steps)
 
     @property
     def words(self) -> str:

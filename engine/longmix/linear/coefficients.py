@@ -8,9 +8,7 @@ from longmix.estimation.estimate import Estimate
 from longmix.estimation.sandwich import DF_METHOD, ClusterScores, sandwich
 from longmix.estimation.whitening import whitened_clusters
 from longmix.fitted.coefficients import Coefficients, DfRule, Satterthwaite
-from longmix.fitted.summarise import fixed_effects
 from longmix.schemas.spec import Sandwich, Spec
-from longmix.schemas.summary import FixedEffect
 
 
 def _cluster_scores(found: Estimate, kind: Sandwich) -> ClusterScores:
@@ -41,9 +39,3 @@ def coefficients_of(estimate: Estimate, names: Sequence[str], spec: Spec) -> tup
         df=df,
     )
     return coefficients, df_method
-
-
-def effects_at(coefficients: Coefficients, positions: list[int], level: float) -> list[FixedEffect]:
-    """The model document's rows for some of the coefficients."""
-    estimates = coefficients.combine(np.eye(len(coefficients.names))[positions])
-    return fixed_effects([coefficients.names[at] for at in positions], estimates, level)

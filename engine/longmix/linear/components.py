@@ -16,7 +16,7 @@ from longmix.residuals.by_visit import ByVisit
 from longmix.residuals.covariance import ResidualCovariance
 from longmix.residuals.unstructured import Unstructured
 from longmix.schemas.base import Interval, defined, defined_list
-from longmix.schemas.summary import Convergence, Description, RandomEffects, Residual
+from longmix.schemas.summary import Description, RandomEffects, Residual
 
 # Where the likelihood is flat and a random effect's SD is this many times σ, it is σ that has reached zero.
 VANISHED_RESIDUAL = 1e3
@@ -44,12 +44,7 @@ def verdict(estimate: Estimate) -> Verdict:
         )
     elif optimum.flat and optimum.converged and not boundaries:
         boundaries.append(FLAT_VARIANCE)
-    convergence = Convergence(
-        iterations=optimum.iterations,
-        gradient_norm=defined(np.sqrt(optimum.gain / 2)),
-        smallest_curvature=defined(optimum.smallest_curvature),
-    )
-    return Verdict(optimum.converged, convergence, boundaries)
+    return Verdict(optimum.converged, optimum.report(), boundaries)
 
 
 def effect_documents(

@@ -12,10 +12,10 @@ from longmix.estimation.estimate import Estimate, estimate, estimate_all
 from longmix.estimation.problem import Problem
 from longmix.fitted.coefficients import Coefficients
 from longmix.fitted.state import Progress
-from longmix.fitted.summarise import Findings, summarise
+from longmix.fitted.summarise import Findings, effects_at, summarise
 from longmix.fitted.within_between import within_between_tests
 from longmix.linear import components
-from longmix.linear.coefficients import coefficients_of, effects_at
+from longmix.linear.coefficients import coefficients_of
 from longmix.linear.exposure_checks import pooling_notices, random_slope_notices
 from longmix.linear.groups import GroupEffects
 from longmix.linear.reweighting import depends_on_fitted, reweighted

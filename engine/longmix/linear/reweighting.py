@@ -74,7 +74,7 @@ def subject_level_fit(found: Estimate) -> Floats:
     """(n,) Xβ + Zb at the problem's rows, offset included."""
     design, subject = found.problem.design, found.problem.effect_sets[-1].rows
     assert design.response is not None
-    mean = design.fixed @ found.coefficients + (0 if design.offset is None else design.offset)
+    mean = design.predictor(found.coefficients)
     if design.groups:
         groups = GroupEffects.of(found)
         mean += groups.at_rows(design, groups.estimate)

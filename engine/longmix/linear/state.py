@@ -1,7 +1,5 @@
 """A fitted linear mixed model, and its answers."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from longmix.arrays import Floats
@@ -10,9 +8,12 @@ from longmix.fitted.state import Band, Effects, FittedState, Occasions, RowFit, 
 from longmix.linear.back_transform import on_response_scale
 from longmix.linear.groups import GroupEffects, refuse_unstated_groups
 from longmix.linear.posterior import Posterior, Predictor
-from longmix.linear.reweighting import MAX_REWEIGHTINGS, SETTLED_SHARE, depends_on_fitted
+from longmix.linear.reweighting import MAX_REWEIGHTINGS, SETTLED_SHARE, at_fitted, depends_on_fitted
 from longmix.records import StoredArray
 from longmix.residuals.covariance import ResidualCovariance
+
+# With more numbers than this for each subject, a page's predictor would outweigh the page, in memory and in time.
+MOST_BULK_CELLS = 96
 
 
 class LinearState(FittedState[Predictor]):
@@ -24,14 +25,10 @@ class LinearState(FittedState[Predictor]):
 
     def mean(self, design: Design) -> tuple[Floats, Floats]:
         """The (n,) population mean, and its (n, p) derivative in the coefficients."""
-        mean = design.fixed @ self.coefficients.estimate
-        return mean if design.offset is None else mean + design.offset, design.fixed
+        return design.predictor(self.coefficients.estimate), design.fixed
 
     def covariance_needs_mean(self) -> bool:
         return depends_on_fitted(self.encoding.spec)
-
-    def _at_fitted(self, design: Design, fitted: Floats) -> Design:
-        return replace(design, variance_covariate=fitted) if self.covariance_needs_mean() else design
 
     def _known_part(self, design: Design, mean: Floats, gradient: Floats, with_errors: bool) -> tuple[Floats, Floats]:
         """The (n,) mean given fitted sites and plates, and an (n, c) root of its error, those of the sites first."""
@@ -55,7 +52,7 @@ class LinearState(FittedState[Predictor]):
         columns, loadings = np.vstack([measured.response - mean, errors.T]), self._loadings(measured, measured)
         fitted = mean
         for _ in range(MAX_REWEIGHTINGS):
-            posterior = Posterior.of(self._at_fitted(measured, fitted), self.residual, loadings, columns)
+            posterior = Posterior.of(at_fitted(self.encoding.spec, measured, fitted), self.residual, loadings, columns)
             if not self.covariance_needs_mean():
                 break
             previous, fitted = fitted, mean + posterior.shift
@@ -67,7 +64,9 @@ class LinearState(FittedState[Predictor]):
         return len(self.residual.theta) > 0 or self.groups is not None
 
     def conditions_in_bulk(self) -> bool:
-        return not (self._needs_measured_rows() or self.covariance_needs_mean())
+        p, q = len(self.coefficients.names), len(self.random_factor)
+        is_narrow = (q + 1) * (p + q) <= MOST_BULK_CELLS
+        return is_narrow and not (self._needs_measured_rows() or self.covariance_needs_mean())
 
     def condition(self, measured: Design) -> Predictor:
         return Predictor.of(self._condition(measured, with_errors=True), self._needs_measured_rows())
@@ -83,7 +82,7 @@ class LinearState(FittedState[Predictor]):
         if occasions.scale == "model":
             return bands
         variance = ((design.random @ self.random_factor) ** 2).sum(axis=1) + self.residual.variances(
-            self._at_fitted(design, mean)
+            at_fitted(self.encoding.spec, design, mean)
         )
         return on_response_scale(
             bands, self.encoding, variance + (self.groups.variances(design).sum(axis=0) if self.groups else 0)
@@ -97,7 +96,7 @@ class LinearState(FittedState[Predictor]):
         if occasions.given_effects is not None:
             mean, loadings = mean + design.random @ occasions.given_effects, loadings[:, :0]
         latent, variance = _predict(occasions, mean, errors, loadings)
-        design = self._at_fitted(design, latent)
+        design = at_fitted(self.encoding.spec, design, latent)
         if posterior is None or not len(self.residual.theta):
             observed, further = latent, variance + self.residual.variances(design)
         else:
@@ -115,7 +114,7 @@ class LinearState(FittedState[Predictor]):
 
     def covariance_parts(self, occasions: Design) -> tuple[Floats, Floats]:
         if self.covariance_needs_mean():
-            occasions = self._at_fitted(occasions, self.mean(occasions)[0])
+            occasions = at_fitted(self.encoding.spec, occasions, self.mean(occasions)[0])
         loadings = occasions.random @ self.random_factor
         of_groups = self.groups.covariance(self.encoding, occasions) if self.groups else 0
         return loadings @ loadings.T + of_groups, self.residual.matrix(occasions)

@@ -67,9 +67,14 @@ def stream_table(content: bytes) -> pa.Table:
     return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
+def coded_table(columns: Sequence[Column]) -> pa.Table:
+    """With each distinct text stored once."""
+    return arrow_table(columns, _coded_if_repeated)
+
+
 def column_bytes(column: Column) -> bytes:
     """A column stored by itself, so that a fit can read only those that it uses."""
-    table = arrow_table([column], _coded_if_repeated)
+    table = coded_table([column])
     # The digits of measured floats do not compress.
     return stream_bytes(table, None if table.field(0).type == pa.float64() else "lz4")
 

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from longmix_service import logs
+from longmix_service.children.forkserver import KEEP_FREED_MEMORY
 from longmix_service.problems import explained
 from longmix_service.settings import Settings
 from longmix_service.store.database import Database
@@ -20,6 +21,8 @@ _database: ContextVar[Database] = ContextVar("database")
 
 def initialise(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # As in the fork server; Pebble has set a handler of its own since.
+    for name in KEEP_FREED_MEMORY:
+        os.environ.pop(name, None)  # They have taken effect here, and would hurt a file reader under its memory limit.
     logs.configure(settings.log_level)
     _database.set(Database(settings.database_url))
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -25,7 +25,7 @@ from longmix.tables.tidy import tidied
 
 # Blocks of some 30,000 rows: enough to share the cost of each call from Python, few enough to stay near the cache.
 BLOCK_BYTES_PER_COLUMN = 2**18
-BLOCK_BYTES_RANGE = (2**20, 2**25)
+BLOCK_BYTES_RANGE = (2**21, 2**25)
 FOOT_BYTES = 2**13
 DOS_END_OF_FILE = b"\x1a"
 END_MARK = "\0"

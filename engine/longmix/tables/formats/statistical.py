@@ -8,7 +8,8 @@ import numpy as np
 import pyreadstat
 
 from longmix.errors import InputError
-from longmix.tables.cells import cells_of_values
+from longmix.tables.cells import cells_of_texts, cells_of_values
+from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import DECLARED_TEXT
 from longmix.tables.faults import corrupt
@@ -83,10 +84,12 @@ def _as_entered(values: Iterable[Any], stored_as: str) -> list[Any]:
 
 def _column(name: str, values: list[Any], label: str | None, value_labels: dict[Any, str] | None) -> Column:
     """Labelled codes are a factor. Labels on only some values, such as 99 for `Refused`, leave a column as it is."""
+    cells = cells_of_values(values)
     if value_labels:
         level_of = {cell_text(code): cell_text(level) for code, level in value_labels.items()}
-        codes = [cell_text(value) for value in values]
-        if set(codes) - {""} <= level_of.keys() and len(set(level_of.values())) == len(level_of):
-            cells = cells_of_values([level_of.get(code) for code in codes])
-            return Column(name, cells, label, list(filter(None, level_of.values())), DECLARED_TEXT)
-    return Column(name, cells_of_values(values), label)
+        rows, codes = cells.grouped()
+        if set(codes.texts()) <= level_of.keys() and len(set(level_of.values())) == len(level_of):
+            # Labels can be long, so each is kept once.
+            levels = CodedCells.of_entries(rows, cells_of_texts([level_of[code] for code in codes.texts()]))
+            return Column(name, levels, label, list(filter(None, level_of.values())), DECLARED_TEXT)
+    return Column(name, cells, label)
