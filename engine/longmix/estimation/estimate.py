@@ -72,9 +72,8 @@ class Estimate:
 def _boundary_scales(problem: Problem, optimum: Optimum) -> Floats:
     # Newton's method closes on the boundary cubically, so the step not taken shows whether that is where it is going.
     pattern, point = problem.pattern, optimum.point
-    own_step = (optimum.step[: len(pattern.row)] * point.units(pattern)[0])[pattern.row == pattern.column]
-    following = point.scales[0].copy()
-    following[pattern.row[pattern.row == pattern.column]] += own_step
+    on_diagonal, following = (pattern.row == pattern.column).nonzero()[0], point.scales[0].copy()
+    following[pattern.row[on_diagonal]] += optimum.step[on_diagonal] * point.units(pattern)[0, on_diagonal]
     return np.where((abs(following) < ZERO_SCALE) & optimum.converged, 0, point.scales[0])
 
 

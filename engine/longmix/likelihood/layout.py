@@ -13,9 +13,9 @@ from longmix.arrays import Floats, Integers
 from longmix.likelihood.batched import eliminate
 from longmix.residuals.precision import Precision
 
-# For so few columns, of a length that stays in the cache, dot products beat BLAS's matrix product by about half.
+# For so few columns, of a length that stays in the cache, dot products beat BLAS's matrix product by a third or more.
 THIN_COLUMNS = 8
-THIN_LENGTHS = range(1_000, 60_000)
+THIN_LENGTHS = range(100, 60_000)
 
 
 @dataclass(frozen=True)

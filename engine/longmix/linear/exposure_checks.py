@@ -47,8 +47,7 @@ def _is_time(encoding: Encoding, column: str) -> bool:
 
 def _changes_within(design: Design, values: Floats) -> bool:
     changes = values[1:] != values[:-1]
-    changes[design.starts[1:-1] - 1] = False
-    return bool(changes.any())
+    return bool(np.count_nonzero(changes) > np.count_nonzero(changes[design.starts[1:-1] - 1]))
 
 
 def _pooled_terms(encoding: Encoding, design: Design) -> Iterator[TermColumns]:
