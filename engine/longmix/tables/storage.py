@@ -1,7 +1,7 @@
 """Columns as Arrow. A field's metadata holds the label, the declared levels and the conventions."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
 
@@ -16,23 +16,23 @@ from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
 METADATA_KEY = b"longmix"
 
 
-def _plain(column: Column) -> pa.Array:
-    return column.cells.to_arrow()
-
-
-def _coded_if_repeated(column: Column) -> pa.Array:
-    if isinstance(column.cells, NumberCells) or not (column.kind == "text" or isinstance(column.cells, CodedCells)):
-        return _plain(column)
-    return CodedCells(*column.groups).to_dictionary()
-
-
-def arrow_table(columns: Sequence[Column], array_of: Callable[[Column], pa.Array] = _plain) -> pa.Table:
-    arrays = list(map(array_of, columns))
+def arrow_table(columns: Sequence[Column], coded: bool = False) -> pa.Table:
+    """If `coded`, each distinct text is stored once."""
+    arrays = [
+        CodedCells(*column.groups).to_dictionary() if coded and _is_codable(column) else column.cells.to_arrow()
+        for column in columns
+    ]
     fields = [
         pa.field(column.name, array.type, metadata=_metadata(column))
         for column, array in zip(columns, arrays, strict=True)
     ]
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _is_codable(column: Column) -> bool:
+    """Numbers and dates that are still text would cost more to group than that saves, unless it has been done."""
+    cells = column.cells
+    return isinstance(cells, CodedCells) or (column.kind == "text" and not isinstance(cells, NumberCells))
 
 
 def _metadata(column: Column) -> dict[bytes, str] | None:
@@ -67,14 +67,9 @@ def stream_table(content: bytes) -> pa.Table:
     return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
-def coded_table(columns: Sequence[Column]) -> pa.Table:
-    """With each distinct text stored once."""
-    return arrow_table(columns, _coded_if_repeated)
-
-
 def column_bytes(column: Column) -> bytes:
     """A column stored by itself, so that a fit can read only those that it uses."""
-    table = coded_table([column])
+    table = arrow_table([column], coded=True)
     # The digits of measured floats do not compress.
     return stream_bytes(table, None if table.field(0).type == pa.float64() else "lz4")
 

@@ -57,7 +57,7 @@ class PredictionShortcut:
         is_plain = (
             scope["method"] == "POST"
             and not scope["query_string"]
-            and len(headers) == len(scope["headers"])
+            and len(headers) == len(scope["headers"])  # Of a repeated header, the route reads the first.
             and headers.get(b"content-type", b"").startswith(b"application/json")
             and b"text/csv" not in headers.get(b"accept", b"")
         )

@@ -98,7 +98,11 @@ def hold(connection: sa.Connection, project: str, dataset_id: str) -> None:
 
 def document(database: Database, project: str, dataset_id: str) -> DatasetDocument:
     with database.read() as connection:
-        return DatasetDocument.model_validate_json(_find(connection, project, dataset_id).document)
+        return _document(connection, project, dataset_id)
+
+
+def _document(connection: sa.Connection, project: str, dataset_id: str) -> DatasetDocument:
+    return DatasetDocument.model_validate_json(_find(connection, project, dataset_id).document)
 
 
 def load(
@@ -106,7 +110,7 @@ def load(
 ) -> tuple[DatasetDocument, Table]:
     """`choose` picks the columns to read from the names of all."""
     with database.read() as connection:
-        dataset = DatasetDocument.model_validate_json(_find(connection, project, dataset_id).document)
+        dataset = _document(connection, project, dataset_id)
         names = [column.name for column in dataset.columns]
         chosen = set(choose(names))
         parts: dict[int, list[bytes]] = {position: [] for position, name in enumerate(names) if name in chosen}

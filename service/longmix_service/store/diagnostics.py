@@ -6,17 +6,19 @@ from longmix import Model
 from longmix.schemas.diagnostics import Diagnostics
 from longmix_service.store import models
 from longmix_service.store.database import Database, upsert
-from longmix_service.store.resources import one, owned
+from longmix_service.store.resources import lookup, one
 from longmix_service.store.tables import diagnostic_checks, diagnostics
 from longmix_service.store.tables import models as models_table
 
 QUERYABLE = {"name", "status", "statistic", "p_value", "message"}
+_find = lookup(
+    models_table, sa.select(diagnostics.c.document).select_from(models_table.outerjoin(diagnostics)), "model"
+)
 
 
 def stored(database: Database, project: str, model_id: str) -> Diagnostics | None:
-    query = sa.select(diagnostics.c.document).select_from(models_table.outerjoin(diagnostics))
     with database.read() as connection:
-        document = one(connection, query.where(owned(models_table, project, model_id)), "model").document
+        document = _find(connection, project, model_id).document
     return Diagnostics.model_validate_json(document) if document else None
 
 

@@ -16,7 +16,7 @@ from longmix.tables.column import Column
 from longmix.tables.faults import corrupt, refusing_damage
 from longmix.tables.formats.source import Source
 from longmix.tables.limits import too_large
-from longmix.tables.storage import coded_table, stream_bytes, stream_table
+from longmix.tables.storage import arrow_table, stream_bytes, stream_table
 from longmix.tables.table import Table
 from longmix.tables.tidy import tidied
 
@@ -85,7 +85,7 @@ def _main() -> int:
     source = Source(sys.stdin.buffer.read(), ReadOptions.model_validate_json(options), int(max_bytes))
     _limit_resources(BASE_MEMORY_BYTES + min(MEMORY_PER_FILE_BYTE * len(source.content), 10 * source.max_bytes))
     try:
-        sys.stdout.buffer.write(stream_bytes(coded_table(read_directly(format_name, source).columns)))
+        sys.stdout.buffer.write(stream_bytes(arrow_table(read_directly(format_name, source).columns, coded=True)))
     except InputError as error:
         json.dump([error.code, error.detail], sys.stdout)
         return REFUSED
