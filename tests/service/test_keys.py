@@ -1,5 +1,6 @@
 import re
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from typing import get_args
 
 import httpx
@@ -137,6 +138,19 @@ def test_the_audit_log_says_who_did_what(client_for):
         entry for entry in ok(writer.get("/v1/audit"))["entries"] if entry["action"] == "create" and entry["key_id"]
     ]
     assert [entry["resource_id"].partition("_")[0] for entry in created] == ["fit", "dataset"]
+
+
+def test_each_read_in_a_batch_keeps_its_own_time_and_request(client_for):
+    writer = client_for("seven")
+    ids = [upload(writer), upload(writer)]
+    started = datetime.now(UTC)
+    for number in range(6):
+        ok(writer.get(f"/v1/datasets/{ids[number % 2]}", headers={"X-Request-Id": f"read-{number}"}))
+    entries = ok(writer.get("/v1/audit", params={"limit": 6}))["entries"][::-1]
+    assert [(entry["request_id"], entry["resource_id"]) for entry in entries] == [
+        (f"read-{number}", ids[number % 2]) for number in range(6)
+    ]
+    assert all(started < datetime.fromisoformat(entry["created_at"]) < datetime.now(UTC) for entry in entries)
 
 
 def test_metrics_span_projects_so_they_need_their_own_role(guarded, client_for):
