@@ -134,3 +134,12 @@ def test_each_cell_is_true(kind, question):
             assert answer == "yes"
             assert numbers.size
             assert np.isfinite(numbers).all()
+
+
+@pytest.mark.parametrize("kind", SPECS)
+@pytest.mark.parametrize("scale", ["model", "response"])
+def test_predictions_as_json_are_those_of_the_reply(kind, scale):
+    model, rows = model_of(kind), STUDY.groupby("id").tail(1)[:3].assign(years=[0, 1, 99], id=["S002", None, "new"])
+    assert (
+        model.predict_json(rows=rows, scale=scale).decode() == model.predict(rows=rows, scale=scale).model_dump_json()
+    )

@@ -15,9 +15,10 @@ from longmix.fitted.rows import RowsInMemory, RowsInPages
 from longmix.fitted.state import Progress
 from longmix.kinds import fit_prepared, ignore_progress, read_state
 from longmix.printing import summary_text
+from longmix.questions.asked import RequestReader
 from longmix.questions.covariance import covariance
 from longmix.questions.evidence import EvidenceFinder
-from longmix.questions.predictions import predict
+from longmix.questions.predictions import predict, predict_json
 from longmix.questions.random_effects import random_effects
 from longmix.schemas.declaration import Declaration, DeclaredParameters
 from longmix.schemas.prediction import Covariance, CovarianceRequest, PredictionRequest, Predictions, RandomEffectsPage
@@ -54,8 +55,8 @@ class Model:
         self.fitted = fitted
 
     @cached_property
-    def _evidence(self) -> EvidenceFinder:
-        return EvidenceFinder(self.fitted)
+    def _requests(self) -> RequestReader:
+        return RequestReader(EvidenceFinder(self.fitted))
 
     def __str__(self) -> str:
         return summary_text(self.summary())
@@ -78,7 +79,11 @@ class Model:
         return Model(Fitted(stored, RowsInPages(stored.encoding, stored.n_pages, read_page)))
 
     def predict(self, request: PredictionRequest | None = None, /, **fields: Any) -> Predictions:
-        return predict(self._evidence, as_request(PredictionRequest, request, fields))
+        return predict(self._requests, as_request(PredictionRequest, request, fields))
+
+    def predict_json(self, request: PredictionRequest | None = None, /, **fields: Any) -> bytes:
+        """What `predict(...).model_dump_json()` gives, without the time that it takes to build the objects."""
+        return predict_json(self._requests, as_request(PredictionRequest, request, fields))
 
     def covariance(self, request: CovarianceRequest | None = None, /, **fields: Any) -> Covariance:
         return covariance(self.fitted, as_request(CovarianceRequest, request, fields))

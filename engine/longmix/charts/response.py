@@ -47,5 +47,5 @@ class ResponseScale:
 
     def predict(self, rows: list[Row], history: list[Row] | None = None) -> dict[str, Band]:
         request = PredictionRequest(rows=rows, history=history, level=self._request.level, scale=self.asked)
-        predictions = predict(self._study.evidence, request).predictions
+        predictions = predict(self._study.requests, request).predictions
         return {name: self.band([getattr(row, name) for row in predictions]) for name in BANDS}

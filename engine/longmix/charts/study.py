@@ -10,6 +10,7 @@ from longmix.charts.vega import Legend, Values
 from longmix.diagnostics.residuals import RowResiduals, row_residuals
 from longmix.errors import InputError, suggestion
 from longmix.fitted.record import Fitted
+from longmix.questions.asked import RequestReader
 from longmix.questions.evidence import EvidenceFinder
 from longmix.questions.time_grid import time_column
 
@@ -20,6 +21,7 @@ class Study:
         self.spec = self.encoding.spec
         self.is_declared = fitted.state.summary.n_observations is None
         self.evidence = EvidenceFinder(fitted)
+        self.requests = RequestReader(self.evidence)
 
     @cached_property
     def columns(self) -> Columns:

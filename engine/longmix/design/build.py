@@ -1,6 +1,8 @@
 """Designs under a stored encoding: for measured rows, for rows to predict, and for reference grids."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -64,11 +66,15 @@ def grid_matrix(encoding: Encoding, grid: Table) -> tuple[Floats, Floats | None]
 
 def extrapolated_columns(frame: NewFrame) -> list[list[str]]:
     """For each row in the table's order, the columns whose value lies outside the range of the fitted data."""
-    outside: list[list[str]] = [[] for _ in range(frame.n_rows)]
-    for name, covariate in frame.encoding.covariates.items():
-        least, most = covariate.minimum, covariate.maximum
-        if least is not None and most is not None and name in frame.table:
-            for names, value in zip(outside, frame.numbers(name).tolist(), strict=True):
-                if value < least or value > most:
-                    names.append(name)
+    given = {name: frame.numbers(name).tolist() for name in frame.encoding.ranges if name in frame.table}
+    return outside_ranges(frame.encoding, frame.n_rows, given)
+
+
+def outside_ranges(encoding: Encoding, n_rows: int, numbers: Mapping[str, Sequence[Any]]) -> list[list[str]]:
+    outside: list[list[str]] = [[] for _ in range(n_rows)]
+    for name, values in numbers.items():
+        least, most = encoding.ranges[name]
+        for row, value in enumerate(values):
+            if value < least or value > most:
+                outside[row].append(name)
     return outside

@@ -163,6 +163,12 @@ class Encoding(_Stored):
         return self.roles.columns
 
     @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest fitted value of each covariate that has them."""
+        ends = ((name, own.minimum, own.maximum) for name, own in self.covariates.items())
+        return {name: (least, most) for name, least, most in ends if least is not None and most is not None}
+
+    @cached_property
     def grid_inputs(self) -> tuple[str, ...]:
         """The keys of `covariates` that X and the offset depend on: the columns of a reference grid."""
         fixed = self.formula.fixed

@@ -36,6 +36,14 @@ class TermColumns:
     positions: tuple[int, ...]
 
 
+class Factor(NamedTuple):
+    """One of the values whose product is a column."""
+
+    variable: str
+    column: int = 0
+    """Of a basis, or the level that it indicates."""
+
+
 class _Part(NamedTuple):
     """One variable's share in a term."""
 
@@ -47,6 +55,10 @@ class _Part(NamedTuple):
 
     def block(self, values: Mapping[str, Floats]) -> Floats:
         return values[self.variable] if self.indicated is None else values[self.variable] == self.indicated
+
+    def factors(self) -> list[Factor]:
+        columns = range(len(self.suffixes) or 1) if self.indicated is None else self.indicated.ravel().tolist()
+        return [Factor(self.variable, column) for column in columns]
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,11 @@ class MatrixPlan:
                 with _refusing_overflow(self.names[stretch.start]):
                     _cross(parts, values, transposed[stretch])
         return transposed.T
+
+    def factors(self) -> list[tuple[Factor, ...]]:
+        """Of each column. The intercept has none."""
+        choices = (itertools.product(*(part.factors() for part in reversed(parts))) for _, parts in self.products)
+        return [choice[::-1] for choice in itertools.chain.from_iterable(choices)]
 
 
 def refuse_too_many_cells(n_rows: int, n_columns: int) -> None:

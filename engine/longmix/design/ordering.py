@@ -30,8 +30,7 @@ class Arrangement(NamedTuple):
 def arrange(subjects: Labels, used: Mask | None, key: Floats | None) -> Arrangement:
     if used is None and key is None and len(subjects.levels) == 1:
         # The usual prediction, which would spend longer on finding this order than on its arithmetic.
-        n_rows = len(subjects.codes)
-        return Arrangement(slice(None), np.arange(n_rows), np.array([0, n_rows]), subjects.codes[:1], subjects.levels)
+        return Arrangement(slice(None), *in_place(len(subjects.codes)), subjects.codes[:1], subjects.levels)
     picked = in_order(subjects.codes, used, key)
     codes = subjects.codes[picked]
     is_edge = np.ones(len(codes) + 1, bool)
@@ -42,6 +41,11 @@ def arrange(subjects: Labels, used: Mask | None, key: Floats | None) -> Arrangem
         every_name = list(names)
         names = [every_name[code] for code in present.tolist()]
     return Arrangement(picked, np.arange(len(codes)) if isinstance(picked, slice) else picked, starts, present, names)
+
+
+def in_place(n_rows: int) -> tuple[Integers, Integers]:
+    """The positions and starts of one subject's rows as they come."""
+    return np.arange(n_rows), np.array([0, n_rows])
 
 
 def in_order(codes: Integers, used: Mask | None, key: Floats | None) -> Integers | slice:

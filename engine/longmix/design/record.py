@@ -79,7 +79,7 @@ class Design:
 
     def predictor(self, coefficients: Floats) -> Floats:
         """(n,) Xβ plus the offset."""
-        product = self.fixed @ coefficients
+        product: Floats = self.fixed.dot(coefficients)
         return product if self.offset is None else product + self.offset
 
     @cached_property

@@ -29,7 +29,7 @@ class Satterthwaite(Record):
     """Whether joint tests are Kenward and Roger's. For one combination, their df are Satterthwaite's."""
 
     def of(self, weights: Floats) -> Floats:
-        loadings = weights @ self.root
+        loadings = weights.dot(self.root)
         # The df do not depend on the scale, whose fourth power may overflow.
         loadings /= np.maximum(np.sqrt(np.vecdot(loadings, loadings)), TINY)[:, None]
         spread, step = np.zeros(len(weights)), max(BATCH_CELLS // max(loadings.size, 1), 1)
@@ -107,5 +107,5 @@ class Coefficients(Record):
         return np.asarray((abs(weights @ self.null_space) <= rounding).all(axis=1))
 
     def combine(self, weights: Floats) -> Estimates:
-        loadings = weights @ self.root
-        return Estimates(weights @ self.estimate, np.sqrt(np.vecdot(loadings, loadings)), self.df.of(weights))
+        loadings = weights.dot(self.root)
+        return Estimates(weights.dot(self.estimate), np.sqrt(np.vecdot(loadings, loadings)), self.df.of(weights))

@@ -38,7 +38,7 @@ class Page:
         self.codes, self.subjects = named_subjects(table, encoding.subject_columns, encoding.spec.subject)
 
     @cached_property
-    def _code_of(self) -> dict[str, int]:
+    def code_of(self) -> dict[str, int]:
         return {subject: code for code, subject in enumerate(self.subjects)}
 
     @cached_property
@@ -48,7 +48,7 @@ class Page:
     def rows_of(self, subjects: Collection[str]) -> Integers:
         """In ascending order."""
         positions, starts = self._by_subject.positions, self._by_subject.starts
-        codes = {self._code_of[subject] for subject in subjects if subject in self._code_of}
+        codes = {self.code_of[subject] for subject in subjects if subject in self.code_of}
         own = [positions[starts[code] : starts[code + 1]] for code in codes]
         return own[0] if len(own) == 1 else np.sort(np.concatenate([positions[:0], *own]))
 

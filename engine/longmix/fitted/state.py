@@ -1,9 +1,10 @@
 """The stored form of a model, and what each kind of model must answer."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from longmix.design.record import Design
 from longmix.errors import InputError
 from longmix.fitted.coefficients import Coefficients
 from longmix.records import Record
-from longmix.schemas.base import Notice
+from longmix.schemas.base import Notice, defined_list
 from longmix.schemas.prediction import Scale
 from longmix.schemas.summary import ModelSummary
 
@@ -36,6 +37,16 @@ class Band(NamedTuple):
     def around(estimate: Floats, std_error: Floats, quantile: Floats | float) -> "Band":
         half_width = quantile * std_error
         return Band(estimate, std_error, estimate - half_width, estimate + half_width)
+
+    def fields(self) -> list[dict[str, Any]]:
+        """Those of an `Interval` for each."""
+        parts = [part.tolist() for part in self]
+        if not math.isfinite(sum(map(sum, parts))):
+            parts = [defined_list(part) for part in self]
+        return [
+            {"estimate": estimate, "std_error": std_error, "lower": lower, "upper": upper}
+            for estimate, std_error, lower, upper in zip(*parts, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from longmix.arrays import Floats
 from longmix.fitted.coefficients import Estimates
 from longmix.fitted.state import Band, FittedState
 from longmix.hypotheses.scale import DifferenceScale
-from longmix.schemas.base import Notice, defined_list
+from longmix.schemas.base import Notice
 
 # Degrees of freedom take the fourth power of the weights, which must stay within the range of a double.
 LARGEST_WEIGHT = 1e50
@@ -50,13 +50,9 @@ def band_of(estimates: Estimates, level: float) -> Band:
     return Band.around(estimates.estimate, estimates.std_error, estimates.quantile(level))
 
 
-def interval_fields(band: Band) -> list[dict[str, Any]]:
-    return [Band(*row)._asdict() for row in defined_list(np.array(band).T)]
-
-
 def combination_fields(estimates: Estimates, shown: Band, level: float) -> list[dict[str, Any]]:
     """The fields of a `Combination`: the test on the model's scale, and the estimate and interval of `shown`."""
-    pairs = zip(estimates.tests(level), interval_fields(shown), strict=True)
+    pairs = zip(estimates.tests(level), shown.fields(), strict=True)
     return [test | interval | {"estimable": test["estimate"] is not None} for test, interval in pairs]
 
 

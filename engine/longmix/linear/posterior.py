@@ -5,10 +5,12 @@ the data: applied to the residuals y − Xβ it gives the effects, and applied t
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
-from longmix.arrays import Floats
+from longmix.arrays import Floats, Integers
 from longmix.design.record import Design
 from longmix.estimation.whitening import without_effects
 from longmix.likelihood.batched import eliminate, subject_products
@@ -29,14 +31,9 @@ class Posterior:
 
     @staticmethod
     def of(design: Design, residual: ResidualCovariance, loadings: Floats, columns: Floats) -> "Posterior":
-        q = len(loadings)
         whitened = residual.whiten(design, np.concatenate([loadings, columns]))
-        identity = np.eye(q)[:, :, None].repeat(design.n_subjects, axis=2)
-        augmented = np.concatenate([subject_products(whitened[:q], whitened, design.starts), identity], axis=1)
-        augmented[:, :q] += identity
-        eliminate(augmented)
-        root, scores = augmented[:, q + len(columns) :], augmented[:, q : q + len(columns)]
-        return Posterior(design, loadings, columns, np.einsum("kin,kcn->nic", root, scores), root.transpose(2, 0, 1))
+        solved = _of_one(whitened, len(loadings)) if design.n_subjects == 1 else None
+        return Posterior(design, loadings, columns, *(solved or _of_each(whitened, len(loadings), design.starts)))
 
     @property
     def shift(self) -> Floats:
@@ -52,6 +49,31 @@ class Posterior:
         return np.asarray(without_effects(whitened[:-1], whitened[-1:], self.design.starts)[0])
 
 
+def _of_each(whitened: Floats, q: int, starts: Integers) -> tuple[Floats, Floats]:
+    """`effects` and `root`, from the q loadings and then the columns, with R whitened away."""
+    identity = _identity(q)[:, :, None].repeat(len(starts) - 1, axis=2)
+    augmented = np.concatenate([subject_products(whitened[:q], whitened, starts), identity], axis=1)
+    augmented[:, :q] += identity
+    eliminate(augmented)
+    root, scores = augmented[:, len(whitened) :], augmented[:, q : len(whitened)]
+    return np.einsum("kin,kcn->nic", root, scores), root.transpose(2, 0, 1)
+
+
+def _of_one(whitened: Floats, q: int) -> tuple[Floats, Floats] | None:
+    """The same by LAPACK, which for one subject takes a third of the time. None where it cannot."""
+    products = whitened[:q].dot(whitened.T)
+    factor, has_failed = dpotrf(products[:, :q] + _identity(q), True) if q else (None, True)
+    if has_failed:
+        return None
+    root = dtrtri(factor, True)[0]
+    return root.T.dot(root.dot(products[:, q:]))[None], root[None]
+
+
+@cache
+def _identity(q: int) -> Floats:
+    return np.eye(q)
+
+
 @dataclass(frozen=True)
 class Predictor:
     """What predictions need of a posterior."""
@@ -65,5 +87,5 @@ class Predictor:
     def of(posterior: Posterior, keep_rows: bool) -> "Predictor":
         n_subjects, q, c = posterior.effects.shape
         gains = np.zeros((n_subjects + 1, q, c + q))
-        gains[:-1, :, :c], gains[:-1, :, c:], gains[-1, :, c:] = posterior.effects, posterior.root.mT, np.eye(q)
+        gains[:-1, :, :c], gains[:-1, :, c:], gains[-1, :, c:] = posterior.effects, posterior.root.mT, _identity(q)
         return Predictor(gains, posterior if keep_rows else None)

@@ -32,7 +32,7 @@ class LinearState(FittedState[Predictor]):
 
     def _known_part(self, design: Design, mean: Floats, gradient: Floats, with_errors: bool) -> tuple[Floats, Floats]:
         """The (n,) mean given fitted sites and plates, and an (n, c) root of its error, those of the sites first."""
-        errors = gradient @ self.coefficients.root if with_errors else np.zeros((design.n_rows, 0))
+        errors = gradient.dot(self.coefficients.root) if with_errors else np.zeros((design.n_rows, 0))
         if groups := self.groups:
             mean = mean + groups.at_rows(design, groups.estimate)
             if with_errors:
@@ -42,15 +42,15 @@ class LinearState(FittedState[Predictor]):
 
     def _loadings(self, design: Design, measured: Design | None) -> Floats:
         """(q, n) Z L, followed by that of each new site or plate among the measured rows."""
-        loadings = self.random_factor.T @ design.random.T
+        loadings = self.random_factor.T.dot(design.random.T)
         return np.concatenate([loadings, self.groups.loadings(design, measured)]) if self.groups else loadings
 
     def _condition(self, measured: Design, with_errors: bool) -> Posterior:
         assert measured.response is not None
         refuse_unstated_groups(self.encoding, measured)
         mean, errors = self._known_part(measured, *self.mean(measured), with_errors)
-        columns, loadings = np.vstack([measured.response - mean, errors.T]), self._loadings(measured, measured)
-        fitted = mean
+        columns = np.concatenate([(measured.response - mean)[None], errors.T])
+        loadings, fitted = self._loadings(measured, measured), mean
         for _ in range(MAX_REWEIGHTINGS):
             posterior = Posterior.of(at_fitted(self.encoding.spec, measured, fitted), self.residual, loadings, columns)
             if not self.covariance_needs_mean():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from longmix.design.build import measured_design
 from longmix.design.grouping import ANONYMOUS, named_subjects
+from longmix.design.record import Design
 from longmix.errors import InputError, listing
 from longmix.fitted.record import Fitted
 from longmix.fitted.rows import PAGES_KEPT
@@ -80,8 +81,12 @@ def _gather(fitted: Fitted, subjects: Sequence[str], history: Table | None) -> E
 
 
 def _learn(fitted: Fitted, table: Table) -> Evidence:
-    measured = measured_design(fitted.state.encoding, table)
-    state = fitted.state
+    return conditioned(fitted.state, measured_design(fitted.state.encoding, table), lambda: table)
+
+
+def conditioned(
+    state: FittedState[Any], measured: Design, rows: Callable[[], Table], from_history: frozenset[str] = frozenset()
+) -> Evidence:
     if measured.censoring is not None:
         # Imported here because it brings the whole integrator, which most models never need.
         from longmix.generalized.censored_history import with_censoring
@@ -89,7 +94,7 @@ def _learn(fitted: Fitted, table: Table) -> Evidence:
         state = with_censoring(state, measured)
     posterior = state.condition(measured) if measured.n_rows else None
     position = {subject: at for at, subject in enumerate(measured.subjects)}
-    return Evidence(lambda: table, posterior, position, notices=measured.notices, state=state)
+    return Evidence(rows, posterior, position, from_history, measured.notices, state)
 
 
 def _completed(fitted: Fitted, history: Table) -> Table:

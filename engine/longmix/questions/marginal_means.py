@@ -15,7 +15,6 @@ from longmix.hypotheses.combinations import (
     band_of,
     combination_fields,
     estimates_of,
-    interval_fields,
     is_declared,
     over_coefficients,
 )
@@ -85,7 +84,7 @@ def marginal_means(fitted: Fitted, request: MarginalMeansRequest) -> MarginalMea
     shown, average, meaning = band_of(estimates, request.level), None, f"Means of {model_scale_name(encoding)}."
     if undone:
         shown, average, meaning = _on_response_scale(state, cells, grid.averaged(list(variance_inputs)), request.level)
-    averages = interval_fields(average) if average else [None] * len(rows)
+    averages = average.fields() if average else [None] * len(rows)
     fields = combination_fields(estimates, shown, request.level)
     means = [
         MarginalMean.model_validate(own | {"levels": levels, "population_average": over_subjects})

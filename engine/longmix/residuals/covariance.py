@@ -1,5 +1,6 @@
 """A residual covariance with its parameters: any correlation with any variance function."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Self, TypeAlias, get_args
 
@@ -107,7 +108,7 @@ class ResidualCovariance(Record):
 
     def whiten(self, design: Design, rows: Floats) -> Floats:
         """(c, n) rows with covariance R, transformed to have the identity."""
-        return np.asarray(self.precision(design).whiten(rows) / np.sqrt(self.variance))
+        return np.asarray(self.precision(design).whiten(rows) / math.sqrt(self.variance))
 
     def scales(self, design: Design) -> Floats:
         """(n,) σ times the diagonal of S."""

@@ -12,7 +12,7 @@ from threading import Lock, current_thread, main_thread
 from cachetools import LRUCache
 
 from longmix import Model
-from longmix.schemas.prediction import PredictionRequest, Predictions
+from longmix.schemas.prediction import PredictionRequest
 from longmix_service.callers import Caller
 from longmix_service.store import keys, models, processes
 from longmix_service.store.database import Database
@@ -53,17 +53,17 @@ class CachedModel:
             grown(self)
             return content
 
-        self._model = Model.load(state, read_counted)
+        self.model = Model.load(state, read_counted)
 
     @property
     def size(self) -> int:
         return MODEL_OVERHEAD_BYTES + REPLIES_BYTES + LOADED_SIZE_FACTOR * self.stored_bytes
 
-    def predict(self, request: PredictionRequest) -> Predictions:
+    def predict_json(self, request: PredictionRequest) -> bytes:
         started = time.thread_time()
-        predictions = self._model.predict(request)
+        content = self.model.predict_json(request)
         self.is_quick = time.thread_time() - started < QUICK_SECONDS
-        return predictions
+        return content
 
 
 class Cache:

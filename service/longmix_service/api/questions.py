@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from fastapi import Query, Response
 
@@ -37,8 +37,13 @@ class Answer:
         return Response(self.content, headers=headers, media_type=self.media_type)
 
 
-def serialised(reply: Reply, table: Tabulate | None = None) -> Answer:
-    """As CSV if `table` says where the rows are, and otherwise as JSON."""
+Question: TypeAlias = Callable[[Model], Reply | bytes | Answer]
+
+
+def serialised(reply: Reply | bytes, table: Tabulate | None = None) -> Answer:
+    """As CSV if `table` says where the rows are, and otherwise as JSON, which bytes are already."""
+    if isinstance(reply, bytes):
+        return Answer(reply, "application/json")
     if table is None:
         return Answer(reply.__pydantic_serializer__.to_json(reply), "application/json")
     return Answer(spreadsheets.to_csv(reply, table), spreadsheets.MEDIA_TYPE, getattr(reply, "total", None))
@@ -50,16 +55,12 @@ def table_limit(limit: int | None, as_csv: bool) -> int:
     return MAX_OFFSET if as_csv else DEFAULT_TABLE_ROWS
 
 
-async def ask(
-    call: Call, model_id: str, question: Callable[[Model], Reply | Answer], table: Tabulate | None = None
-) -> Response:
+async def ask(call: Call, model_id: str, question: Question, table: Tabulate | None = None) -> Response:
     """`question` and `table` must be picklable: module-level functions, `methodcaller` or `itemgetter`."""
     work = partial(_answer, project=call.project, model_id=model_id, question=question, table=table)
     return (await call.service.compute(work)).response()
 
 
-def _answer(
-    database: Database, project: str, model_id: str, question: Callable[[Model], Reply | Answer], table: Tabulate | None
-) -> Answer:
+def _answer(database: Database, project: str, model_id: str, question: Question, table: Tabulate | None) -> Answer:
     reply = question(models.load(database, project, model_id))
     return reply if isinstance(reply, Answer) else serialised(reply, table)

@@ -13,7 +13,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from longmix.errors import InputError
 from longmix.schemas.prediction import PredictionRequest
 from longmix_service.api.cache import CachedModel, PageNotLoaded, is_small
-from longmix_service.api.questions import serialised
 from longmix_service.api.service import Service
 
 ROUTE = "/v1/models/{model_id}/predictions"
@@ -70,6 +69,6 @@ def _reply(cached: CachedModel, body: bytes) -> bytes | None:
         return None
     try:
         request = PredictionRequest.model_validate_json(body)
-        return serialised(cached.predict(request)).content if is_small(request) else None
+        return cached.predict_json(request) if is_small(request) else None
     except (ValidationError, InputError, PageNotLoaded):
         return None

@@ -1,12 +1,13 @@
 """Trajectories, covariances and subjects' own effects."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter, methodcaller
 from typing import Annotated
 
 from anyio.to_thread import run_sync
 from fastapi import Query, Response
 
+from longmix.schemas.base import Reply
 from longmix.schemas.prediction import Covariance, CovarianceRequest, PredictionRequest, Predictions, RandomEffectsPage
 from longmix_service.api.cache import is_small
 from longmix_service.api.calls import AggregateReader, ModelId, Offset, RowReader, data_router
@@ -25,10 +26,11 @@ async def predict(call: RowReader, model_id: ModelId, request: PredictionRequest
     """
     table = itemgetter("predictions") if as_csv else None
     if not is_small(request):
-        return await ask(call, model_id, methodcaller("predict", request), table)
+        return await ask(call, model_id, methodcaller("predict" if as_csv else "predict_json", request), table)
     cached = call.service.cache.held(call.project, model_id)
     cached = cached or await run_sync(call.service.cache.load, call.project, model_id)
-    return serialised(await run_sync(cached.predict, request), table).response()
+    predict: Callable[[PredictionRequest], Reply | bytes] = cached.model.predict if as_csv else cached.predict_json
+    return serialised(await run_sync(predict, request), table).response()
 
 
 @router.post("/models/{model_id}/covariance", response_model=Covariance)
