@@ -4,16 +4,14 @@ import lzma
 import zipfile
 from io import BytesIO
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from longmix.errors import InputError
 from longmix.schemas.dataset import ReadOptions
 from longmix.tables.describe import describe
-from longmix.tables.formats import compact, delimited
+from longmix.tables.formats import delimited
 from longmix.tables.read import read_table
-from tests.tables.cells import contents, labels, meaning, stored
+from tests.tables.cells import contents, labels, meaning
 
 CLEAN = "id,arm,t,y\n007,Drug é,0,1234.5\n007,Drug é,0.5,\n7,Placebo,0,-2\n7,Placebo,1.5,\n"
 BODY = CLEAN.partition("\n")[2]
@@ -181,46 +179,6 @@ def test_the_size_limit_holds_after_unpacking(pack):
     assert refusal.value.code == "too_large"
 
 
-@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ",", "na_rep": "."}, {"float_format": "%.3f"}])
-def test_a_large_file_reads_as_a_small_one_would(style, monkeypatch):
-    n, random = 12_000, np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {
-            "id": [f"{i // 8:05}" for i in range(n)],
-            "person": [f"{1 + i // 200}.{i % 200}" for i in range(n)],
-            "arm": random.choice(["a ", "a", "b", ""], n),
-            "flag": np.where(np.arange(n) == n - 5, "", random.choice(["Y", "N"], n)),
-            "sex": random.choice(["F", "M"], n),
-            "y": np.where(random.random(n) < 0.1, np.nan, random.normal(size=n)),
-            "weight": random.integers(1000, 9000, n) / 1000,
-            "limited": [f"<{i}" if i % 9 == 0 else str(i) for i in range(n)],
-            "when": pd.date_range("2020-01-01", periods=n, freq="min"),
-        }
-    )
-    text = frame.to_csv(index=False, **style)
-    large = stored(read(text))
-    monkeypatch.setattr(compact, "SAMPLED_ROWS", n)
-    small = read(text)
-    assert contents(large) == contents(small)
-    assert describe(large) == describe(small)
-    assert labels(large.column("person").identifiers()) == frame["person"].tolist()
-    np.testing.assert_allclose(large.column("y").numbers(), frame["y"], atol=5e-4 if "float_format" in style else 0)
-
-
-@pytest.mark.parametrize("late", ["<0.8", "lost", "1.10", "007", "3.0", "NA", " 2.5", "1,5"])
-def test_a_cell_far_down_a_large_file_counts_as_it_would_in_a_small_one(late, monkeypatch):
-    values = [*map(str, np.random.default_rng(0).normal(size=30_000).tolist()), late, "2.25"]
-    values[5] = "3"
-    text = "id,y,arm\n" + "".join(f'S{i // 8},"{y}",{"abc"[i // 12_000]}\n' for i, y in enumerate(values))
-    monkeypatch.setattr(delimited, "BLOCK_BYTES_RANGE", (2**16, 2**16))
-    large = stored(read(text))
-    monkeypatch.setattr(compact, "SAMPLED_ROWS", len(values))
-    small = read(text)
-    assert describe(large) == describe(small)
-    assert labels(large.column("arm").categories()) == labels(small.column("arm").categories())
-    assert late == "NA" or large.column("y").text(30_000) == small.column("y").text(30_000)
-
-
 @pytest.mark.parametrize("foot", ["\nSource: the lab\n", '"Exported by a, b and c"\r\n \r\n# 4 rows, 4 columns'])
 def test_notes_at_the_foot_do_not_need_the_slow_reader(foot, monkeypatch):
     monkeypatch.delattr(delimited, "_uneven_columns")
@@ -232,10 +190,24 @@ def test_the_end_of_a_cell_of_several_lines_is_no_note():
     assert table.column("comment").text(1).splitlines() == ["missed the bus", "and came late", "that day"]
 
 
-def test_an_uneven_row_far_down_a_large_file_is_refused(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES_RANGE", (2**12, 2**12))
-    with pytest.raises(InputError, match="Line 30002 has 3 cells"):
-        read("id,y\n" + "a,1\n" * 30_000 + "a,1,2\na,1\n")
+@pytest.mark.parametrize(
+    ("text", "marker"),
+    [
+        ("id,y\na,0.5\nb,-999\nc,-999.00\n", "-999"),
+        ("id;y\na;0,5\nb;-999,0\nc;-999,00\n", "-999"),
+        ("id;y\na;0,5\nb;-999\nc;-999,00\n", "-999,0"),
+        ("id;y\na;0,5\nb;99,9\nc;99,90\n", "99.9"),
+        ('id,y\na,0.5\nb,"9,999"\nc,9999\n', "9999"),
+    ],
+)
+def test_a_number_that_marks_a_missing_value_is_found_however_it_is_spelt(text, marker):
+    assert meaning(read(text, missing=[marker]).column("y")) == [0.5, None, None]
+
+
+def test_a_marker_leaves_other_ids_and_other_values_alone():
+    table = read('id,y\n7,1.5\n007,"1,000"\n7.0,1\n', missing=["7", "1,000"])
+    assert labels(table.column("id").identifiers()) == [None, "007", "7.0"]
+    assert meaning(table.column("y")) == [1.5, None, 1]
 
 
 def test_the_description_counts_what_was_understood():

@@ -14,6 +14,7 @@ from longmix.tables import bulk, grammar
 from longmix.tables.bulk import TEXT, as_floats, as_seconds, text_lengths, trimmed
 from longmix.tables.cells import EMPTY, FEW_CELLS, Cells, DateCells, NumberCells, Readings, TextCells, cells_of_values
 from longmix.tables.coded_cells import CodedCells, readings_by_code
+from longmix.tables.decimals import decimal_values, is_short_decimal
 
 SECONDS_PER_DAY = 86_400
 PROBED_CELLS = 8
@@ -138,6 +139,8 @@ def cells_of_arrow(name: str, array: pa.Array | pa.ChunkedArray) -> Cells:
         return NumberCells(as_floats(array))
     if pa.types.is_integer(stored_as):
         return _integer_cells(array)
+    if is_short_decimal(stored_as):
+        return NumberCells(decimal_values(array))
     if pa.types.is_floating(stored_as) or pa.types.is_decimal(stored_as):
         # Through text, so that a single-precision 0.1 stays 0.1.
         return NumberCells(as_floats(array.cast(TEXT)))

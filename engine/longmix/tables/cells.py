@@ -3,6 +3,7 @@
 Nothing here needs Arrow until a table is written, so that a few rows of a request cost microseconds.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -100,14 +101,20 @@ class Cells(ABC):
 class NumberCells(Cells):
     """Floats with NaN for missing, or 64-bit integers, which may be ids too long for a float."""
 
+    places: int | None = None
+
     def __init__(self, values: Floats | Integers) -> None:
         self.values = values
 
     def __len__(self) -> int:
         return len(self.values)
 
+    def holding(self, values: Floats | Integers) -> "NumberCells":
+        """Cells of the same sort with other values."""
+        return type(self)(values)
+
     def take(self, positions: Integers) -> "NumberCells":
-        return type(self)(self.values[positions])
+        return self.holding(self.values[positions])
 
     def texts(self) -> list[str]:
         return [grammar.cell_text(value) for value in self.values.tolist()]
@@ -116,7 +123,7 @@ class NumberCells(Cells):
         distinct, codes = np.unique(self.values, return_inverse=True)
         codes[np.isnan(self.values)] = EMPTY
         codes, used = renumbered(codes, len(distinct))
-        return codes, type(self)(distinct[used])
+        return codes, self.holding(distinct[used])
 
     def read(self) -> Readings:
         return Readings.of_values(self.values.astype(float, copy=False), grammar.NUMBER)
@@ -129,6 +136,22 @@ class NumberCells(Cells):
 
         missing = np.isnan(self.values)
         return pa.array(self.values, mask=missing if missing.any() else None)
+
+
+class PaddedCells(NumberCells):
+    """Numbers that were all written with the same count of decimals, and are spelt so still: `1.10` may be an id."""
+
+    places: int
+
+    def __init__(self, values: Floats, places: int) -> None:
+        super().__init__(values)
+        self.places = places
+
+    def holding(self, values: Floats) -> "PaddedCells":
+        return PaddedCells(values, self.places)
+
+    def texts(self) -> list[str]:
+        return ["" if math.isnan(value) else f"{value:z.{self.places}f}" for value in self.values.tolist()]
 
 
 class DateCells(NumberCells):
@@ -210,11 +233,11 @@ def cells_of_texts(texts: list[str]) -> Cells:
 
 def concatenated(parts: Sequence[Cells]) -> Cells:
     """Stack runs of cells. Runs of different types meet as text, which holds them all."""
-    stored = [part.values for part in parts if isinstance(part, NumberCells)]
-    if len(stored) == len(parts) and len({type(part) for part in parts}) == 1:
-        joined = np.concatenate(stored)
-        if all(values.dtype == joined.dtype or _exact_as_floats(values) for values in stored):
-            return DateCells(joined) if isinstance(parts[0], DateCells) else NumberCells(joined)
+    numbers = [part for part in parts if isinstance(part, NumberCells)]
+    if len(numbers) == len(parts) and len({(type(part), part.places) for part in numbers}) == 1:
+        joined = np.concatenate([part.values for part in numbers])
+        if all(part.values.dtype == joined.dtype or _exact_as_floats(part.values) for part in numbers):
+            return numbers[0].holding(joined)
     if sum(map(len, parts)) <= FEW_CELLS:
         return TextCells([text for part in parts for text in part.texts()])
     from longmix.tables.arrow_cells import stacked_text

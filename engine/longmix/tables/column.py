@@ -10,7 +10,7 @@ from longmix.arrays import Floats, Integers, Mask
 from longmix.errors import InputError
 from longmix.schemas.base import Notice
 from longmix.tables import grammar
-from longmix.tables.cells import EMPTY, Cells, NumberCells, Readings, regrouped
+from longmix.tables.cells import EMPTY, Cells, NumberCells, PaddedCells, Readings, regrouped
 from longmix.tables.compact_dates import compact_date_seconds
 from longmix.tables.conventions import ABSENT_FORMS, Conventions, Kind, infer_conventions, infer_kind, level_of
 from longmix.tables.faults import cell_fault
@@ -60,7 +60,7 @@ class Column:
     @cached_property
     def conventions(self) -> Conventions:
         if self._given is None and isinstance(self.cells, NumberCells):
-            return Conventions(self.kind)
+            return Conventions(self.kind, keeps_spelling=self.cells.places is not None)
         return self._given or infer_conventions(self.name, self.kind, self.cells)
 
     @cached_property
@@ -110,7 +110,7 @@ class Column:
     @cached_property
     def _floats(self) -> Floats | None:
         """The values, if they are stored as numbers and so need no reading."""
-        if type(self._cells) is not NumberCells:
+        if type(self._cells) not in (NumberCells, PaddedCells):
             return None
         values = cast(NumberCells, self.cells).values.astype(float, copy=False)
         return None if np.count_nonzero(np.isinf(values)) else _read_only(values)

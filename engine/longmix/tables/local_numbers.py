@@ -15,7 +15,7 @@ from longmix.errors import InputError
 from longmix.schemas.dataset import DecimalMark
 from longmix.tables import grammar
 from longmix.tables.arrow_cells import ArrowText
-from longmix.tables.bulk import full_matches
+from longmix.tables.bulk import TEXT, full_matches
 from longmix.tables.cells import NumberCells
 from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
@@ -68,6 +68,18 @@ def with_decimal_points(
     return [rewritten.get(column, column) for column in columns]
 
 
+def typed_value(text: str, columns: Sequence[Column], decimal: DecimalMark | None, hints: Hints) -> float | None:
+    """A number that a user typed with a point, or as these columns spell it."""
+    form, value = grammar.read_cell(text)
+    if form == grammar.LOCAL_NUMBER:
+        cell = pa.array([text], TEXT)
+        in_columns = (proven_marks(_distinct(column)) for column in columns if _is_numeric_text(column))
+        marks = proven_marks(cell) or ({decimal} if decimal else set(hints.marks).union(*in_columns))
+        if len(marks) == 1:
+            form, value = grammar.read_cell(_with_points(cell, *marks)[0].as_py())
+    return value if form == grammar.NUMBER and not grammar.is_code(text) else None
+
+
 def _is_numeric_text(column: Column) -> bool:
     return not isinstance(column.cells, NumberCells) and column.kind == "number" and not NAMES_OF_IDS.match(column.name)
 
@@ -98,7 +110,9 @@ def _unless_ambiguous(column: Column, refuse_doubt: bool) -> Column:
 
 
 def _rewritten(column: Column, mark: DecimalMark) -> Column:
-    text = _distinct(column)
+    return column.with_cells(CodedCells.of_entries(column.groups[0], ArrowText(_with_points(_distinct(column), mark))))
+
+
+def _with_points(text: pa.Array, mark: DecimalMark) -> pa.Array:
     plain = pc.replace_substring(pc.replace_substring_regex(text, _separators(mark), ""), ",", ".")
-    entries = ArrowText(pc.if_else(pa.array(full_matches(text, _pattern(mark))), plain, text))
-    return column.with_cells(CodedCells.of_entries(column.groups[0], entries))
+    return pc.if_else(pa.array(full_matches(text, _pattern(mark))), plain, text)

@@ -1,4 +1,4 @@
-"""Columns as Arrow. A field's metadata holds the label, the declared levels and the conventions."""
+"""Columns as Arrow. A field's metadata holds the label, the declared levels, the conventions and any padding."""
 
 import json
 from collections.abc import Sequence
@@ -8,10 +8,11 @@ from io import BytesIO
 import pyarrow as pa
 
 from longmix.tables.arrow_cells import cells_of_arrow
-from longmix.tables.cells import NumberCells
+from longmix.tables.cells import NumberCells, PaddedCells
 from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
+from longmix.tables.decimals import as_decimals
 
 METADATA_KEY = b"longmix"
 
@@ -46,13 +47,18 @@ def _metadata(column: Column) -> dict[bytes, str] | None:
         notes["levels"] = list(levels)
     if column.kind == "text" or not isinstance(column.cells, NumberCells):
         notes["conventions"] = asdict(column.conventions)
+    if isinstance(column.cells, PaddedCells):
+        notes["places"] = column.cells.places
     return {METADATA_KEY: json.dumps(notes)} if notes else None
 
 
 def column_of_field(name: str, field: pa.Field, array: pa.ChunkedArray) -> Column:
     notes = json.loads(field.metadata.get(METADATA_KEY, b"{}")) if field.metadata else {}
     conventions = Conventions(**notes["conventions"]) if "conventions" in notes else None
-    return Column(name, cells_of_arrow(name, array), notes.get("label"), notes.get("levels"), conventions)
+    cells = cells_of_arrow(name, array)
+    if "places" in notes and isinstance(cells, NumberCells):
+        cells = PaddedCells(cells.values, notes["places"])
+    return Column(name, cells, notes.get("label"), notes.get("levels"), conventions)
 
 
 def stream_bytes(table: pa.Table, compression: str | None = None) -> bytes:
@@ -70,8 +76,12 @@ def stream_table(content: bytes) -> pa.Table:
 def column_bytes(column: Column) -> bytes:
     """A column stored by itself, so that a fit can read only those that it uses."""
     table = arrow_table([column], coded=True)
-    # The digits of measured floats do not compress.
-    return stream_bytes(table, None if table.field(0).type == pa.float64() else "lz4")
+    if table.field(0).type != pa.float64():
+        return stream_bytes(table, "zstd")
+    if (decimals := as_decimals(table.column(0).chunk(0))) is not None:
+        table = table.set_column(0, table.field(0).with_type(decimals.type), decimals)
+    # The digits of measurements do not compress.
+    return stream_bytes(table)
 
 
 def column_of_bytes(content: bytes) -> Column:

@@ -10,8 +10,7 @@ from longmix.arrays import Mask
 from longmix.errors import InputError, suggestion
 from longmix.schemas.dataset import ReadOptions
 from longmix.tables import grammar
-from longmix.tables.arrow_cells import ArrowText, as_text
-from longmix.tables.bulk import as_mask, blanked
+from longmix.tables.bulk import as_mask
 from longmix.tables.cells import NumberCells
 from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
@@ -19,7 +18,8 @@ from longmix.tables.conventions import DECLARED_TEXT
 from longmix.tables.faults import no_rows
 from longmix.tables.formats.grid import is_comment, is_note, is_value
 from longmix.tables.local_dates import with_iso_dates
-from longmix.tables.local_numbers import Hints, with_decimal_points
+from longmix.tables.local_numbers import Hints, typed_value, with_decimal_points
+from longmix.tables.markers import without_spellings, without_values
 from longmix.tables.table import Table
 
 MOST_FOOTER_ROWS = 20
@@ -44,8 +44,11 @@ def tidied(columns: Sequence[Column], options: ReadOptions, hand_made: bool, hin
     for name in options.text_columns:
         if name not in names:
             raise InputError("unknown_column", f"`text_columns` names '{name}', no column. {suggestion(name, names)}")
-    columns = [_with_options(column, options) for column in columns]
+    columns = [_as_declared(without_spellings(column, options.missing), options) for column in columns]
+    typed = (typed_value(grammar.cell_text(marker), columns, options.decimal, hints) for marker in options.missing)
+    marked = [value for value in typed if value is not None]
     columns = with_decimal_points(columns, options.decimal, hand_made, hints)
+    columns = [without_values(column, marked) for column in columns]
     return Table.from_columns(with_iso_dates(columns, options.date_order, hand_made))
 
 
@@ -116,13 +119,7 @@ def _named(columns: Sequence[Column]) -> list[Column]:
     return named
 
 
-def _with_options(column: Column, options: ReadOptions) -> Column:
-    if options.missing and (marked := column.matches(options.missing)).any():
-        cells = column.cells
-        if isinstance(cells, NumberCells) and cells.values.dtype == float:
-            column = column.with_cells(type(cells)(np.where(marked, np.nan, cells.values)))
-        else:
-            column = column.with_cells(ArrowText(blanked(as_text(cells), marked)))
+def _as_declared(column: Column, options: ReadOptions) -> Column:
     if column.name in options.text_columns:
         return Column(column.name, column.cells, column.label, column.declared_levels, DECLARED_TEXT)
     return column

@@ -1,12 +1,12 @@
 """Storing the text columns of a large CSV file in the smallest form that reads the same.
 
-Repeated text is coded. Measurements become floats, unless a spelling such as `1.10` might be an id. Each block of rows
-is shrunk as soon as it is parsed, so the whole file never stands in memory as cells of text.
+Repeated text is coded. Measurements become floats, unless a number might have two spellings, as in `1.10` and `1.1`.
+Each block of rows is shrunk as soon as it is parsed, so the whole file never stands in memory as cells of text.
 """
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from longmix.arrays import Floats
 from longmix.schemas.dataset import DecimalMark, ReadOptions
 from longmix.tables import bulk, grammar
 from longmix.tables.arrow_cells import ArrowText, cells_of_arrow, groups_of_encoded
-from longmix.tables.cells import Cells, NumberCells
+from longmix.tables.cells import Cells, NumberCells, PaddedCells
 from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import NAMES_OF_IDS
@@ -24,9 +24,11 @@ from longmix.tables.local_numbers import proven_marks
 
 SAMPLED_ROWS = 10_000
 PROOF_ROWS = 200
+EXACT_DIGITS = 15
+"""A decimal of this many digits can be told from its float."""
 
-Blocks: TypeAlias = Callable[[Sequence[int]], pa.RecordBatchReader]
-"""Parses the file from its start, and gives the columns at these positions as text."""
+Block: TypeAlias = Callable[[], pa.Table]
+"""Parses some of the file's rows, and gives each column as text."""
 
 
 class Compacted(NamedTuple):
@@ -35,28 +37,29 @@ class Compacted(NamedTuple):
     """The decimal marks of the columns that became floats, which their cells no longer show."""
 
 
-def compacted(names: list[str], blocks: Blocks, options: ReadOptions) -> Compacted:
-    reader, head = blocks(range(len(names))), list[pa.RecordBatch]()
-    for block in reader:
-        head.append(block)
-        if sum(map(len, head)) > SAMPLED_ROWS:
-            break
-    first_rows = zip(names, pa.Table.from_batches(head, reader.schema).columns, strict=True)
+def compacted(names: list[str], blocks: Sequence[Block], options: ReadOptions) -> Compacted:
+    head = list[pa.Table]()
+    while len(head) < len(blocks) and sum(map(len, head)) <= SAMPLED_ROWS:
+        head.append(blocks[len(head)]())
+    first_rows = zip(names, pa.concat_tables(head).columns, strict=True)
     if sum(map(len, head)) <= SAMPLED_ROWS:
         return Compacted([Column(name, cells_of_arrow(name, text)) for name, text in first_rows])
     forms = [_form(name, text[:SAMPLED_ROWS].combine_chunks(), options) for name, text in first_rows]
+    columns: list[Column | None] = [None] * len(names)
 
-    def shrunk(block: pa.RecordBatch) -> list[Any]:
-        return [form.shrunk(text) for form, text in zip(forms, block.columns, strict=True)]
+    def shrunk(positions: list[int], number: int) -> list[Any]:
+        block = head[number] if number < len(head) else blocks[number]()
+        return [forms[position].shrunk(block.column(position).chunk(0)) for position in positions] if len(block) else []
 
-    # Arrow and NumPy release the interpreter lock, so blocks are shrunk while later ones are parsed.
+    # Arrow and NumPy release the interpreter lock, so each core takes a block of its own through both steps.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parts = zip(*pool.map(shrunk, filter(len, chain(head, reader))), strict=True)
-        columns = list(pool.map(_Text.column, forms, parts))
-    if misjudged := [position for position, column in enumerate(columns) if column is None]:
-        for position, text in zip(misjudged, blocks(misjudged).read_all().columns, strict=True):
-            forms[position] = _Text(names[position])
-            columns[position] = forms[position].column(text.chunks)
+        while unread := [position for position, column in enumerate(columns) if column is None]:
+            parts = zip(*filter(None, pool.map(partial(shrunk, unread), range(len(blocks)))), strict=True)
+            for position, column in zip(
+                unread, pool.map(_Text.column, [forms[at] for at in unread], parts), strict=True
+            ):
+                columns[position] = column
+                forms[position] = _Text(names[position]) if column is None else forms[position]
     marks = frozenset(form.mark for form in forms if isinstance(form, _Measured))
     return Compacted([column for column in columns if column is not None], marks)
 
@@ -100,7 +103,7 @@ class _Coded(_Text):
 
 class _Numbers(NamedTuple):
     values: Floats
-    whole_styles: set[bool]
+    whole_styles: frozenset[bool] = frozenset()
     """Whether whole numbers are written as `1`, and whether in another way, such as `1.0`."""
 
 
@@ -119,19 +122,44 @@ class _Measured(_Text):
             return None
         if len(odd) and not grammar.MISSING_MARKERS.issuperset(ArrowText(text.take(odd).unique()).texts()):
             return None
-        characters, offsets = bulk.bytes_and_offsets(pointed)
+        return None if bulk.may_have_leading_zero(pointed) else self.if_spelt_alike(pointed, values)
+
+    def if_spelt_alike(self, text: pa.Array, values: Floats) -> _Numbers | None:
+        characters, offsets = bulk.bytes_and_offsets(text)
         is_whole = values == np.rint(values)
-        padded = (characters.take(offsets[1:] - 1, mode="clip") == ord("0")) & ~is_whole & ~np.isnan(values)
-        if padded.any() or bulk.may_have_leading_zero(pointed):
+        if ((characters.take(offsets[1:] - 1, mode="clip") == ord("0")) & ~is_whole & ~np.isnan(values)).any():
             return None
-        wholes = pointed.take(np.flatnonzero(is_whole)).unique().to_pylist() if is_whole.any() else ()
-        return _Numbers(values, {whole.removeprefix("-").isdigit() for whole in wholes})
+        wholes = text.take(np.flatnonzero(is_whole)).unique().to_pylist() if is_whole.any() else ()
+        return _Numbers(values, frozenset(whole.removeprefix("-").isdigit() for whole in wholes))
 
     def joined(self, parts: Sequence[_Numbers | None]) -> Cells | None:
         numbers = [part for part in parts if part is not None]
         if len(numbers) < len(parts) or len(set().union(*(part.whole_styles for part in numbers))) > 1:
             return None
-        return NumberCells(np.concatenate([part.values for part in numbers]))
+        return self.cells(np.concatenate([part.values for part in numbers]))
+
+    def cells(self, values: Floats) -> Cells:
+        return NumberCells(values)
+
+
+class _Padded(_Measured):
+    """Every number has the same count of decimals."""
+
+    def __init__(self, name: str, mark: DecimalMark, places: int) -> None:
+        super().__init__(name, mark)
+        self.places = places
+
+    def if_spelt_alike(self, text: pa.Array, values: Floats) -> _Numbers | None:
+        characters, offsets = bulk.bytes_and_offsets(text)
+        lengths = offsets[1:] - offsets[:-1]
+        has_point = characters.take(offsets[1:] - (self.places + 1), mode="clip") == ord(".")
+        is_regular = has_point & (lengths > self.places) & (lengths <= EXACT_DIGITS + 1)
+        own = characters[offsets[0] : offsets[-1]]
+        has_exponent = own.max(initial=0) > ord("9") and ((own == ord("e")) | (own == ord("E"))).any()
+        return None if has_exponent or not (is_regular | np.isnan(values)).all() else _Numbers(values)
+
+    def cells(self, values: Floats) -> Cells:
+        return PaddedCells(values, self.places)
 
 
 def _form(name: str, sample: pa.Array, options: ReadOptions) -> _Text:
@@ -141,9 +169,11 @@ def _form(name: str, sample: pa.Array, options: ReadOptions) -> _Text:
     marks = proven_marks(distinct[:PROOF_ROWS])
     is_measured = not NAMES_OF_IDS.match(name.strip()) and name.strip() not in options.text_columns
     if is_measured and len(marks) == 1 and options.decimal in (None, *marks):
-        form = _Measured(name, *marks)
-        if form.joined([form.shrunk(distinct)]) is not None:
-            return form
+        [mark] = marks
+        places = len(distinct[-1].as_py().partition(mark)[2])
+        for form in (_Measured(name, mark), _Padded(name, mark, places)):
+            if form.joined([form.shrunk(distinct)]) is not None:
+                return form
     return _Text(name)
 
 

@@ -1,19 +1,16 @@
 """CSV, TSV and their kin. Arrow reads a regular file; the `csv` module reads one with uneven rows."""
 
 from collections import Counter
-from collections.abc import Sequence
 from io import StringIO
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
 from longmix.errors import InputError
 from longmix.schemas.dataset import ReadOptions
-from longmix.tables.bulk import TEXT
 from longmix.tables.column import Column
 from longmix.tables.faults import corrupt, no_rows, quoted
+from longmix.tables.formats.blocks import OpenQuoteError, csv_blocks
 from longmix.tables.formats.compact import Compacted, compacted
 from longmix.tables.formats.grid import columns_of_rows, is_blank, is_comment, is_note
 from longmix.tables.formats.layout import SAMPLED_BYTES, Layout, find_layout, split_lines
@@ -23,9 +20,6 @@ from longmix.tables.local_numbers import Hints
 from longmix.tables.table import Table
 from longmix.tables.tidy import tidied
 
-# Blocks of some 30,000 rows: enough to share the cost of each call from Python, few enough to stay near the cache.
-BLOCK_BYTES_PER_COLUMN = 2**18
-BLOCK_BYTES_RANGE = (2**21, 2**25)
 FOOT_BYTES = 2**13
 DOS_END_OF_FILE = b"\x1a"
 END_MARK = "\0"
@@ -49,27 +43,11 @@ def read_delimited(source: Source) -> Table:
 
 def _regular_columns(content: bytes, layout: Layout, options: ReadOptions) -> Compacted | None:
     """None if the rows are uneven or the quotes are not as RFC 4180 has them."""
-    body = memoryview(content)[layout.start : _end_of_rows(content, layout)]
-    has_quotes = content.find(b'"', layout.start) >= 0
     if layout.delimiter == " " or f'{layout.delimiter} "'.encode() in content[:SAMPLED_BYTES]:
         return None
-    if has_quotes and np.count_nonzero(np.frombuffer(body, np.uint8) == ord('"')) % 2:
-        return None
-    keys = [str(position) for position in range(len(layout.names))]
-    block_bytes = int(np.clip(BLOCK_BYTES_PER_COLUMN * len(keys), *BLOCK_BYTES_RANGE))
-
-    def blocks(positions: Sequence[int]) -> pa.RecordBatchReader:
-        wanted = [keys[position] for position in positions]
-        return arrow_csv.open_csv(
-            pa.BufferReader(body),
-            arrow_csv.ReadOptions(column_names=keys, block_size=block_bytes, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=has_quotes),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, TEXT), include_columns=wanted, check_utf8=False),
-        )
-
     try:
-        return compacted(layout.names, blocks, options)
-    except pa.ArrowInvalid:
+        return compacted(layout.names, csv_blocks(content, layout, _end_of_rows(content, layout)), options)
+    except (pa.ArrowInvalid, OpenQuoteError):
         return None
 
 
