@@ -1,6 +1,6 @@
 """Time a real service over loopback: a small fit, a prediction, an upload, growth with size, and a panel.
 
-python -m benchmarks.http_speed [--postgres ADMIN_URL] [fit predict upload growth panel]
+python -m benchmarks.http_speed [--postgres ADMIN_URL] [fit predict kinds upload growth panel]
 """
 
 import argparse
@@ -16,14 +16,16 @@ import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import pandas as pd
 import psutil
 
 import longmix
 from benchmarks.timing import settled_time
-from benchmarks.workloads import GROWTH, cohort, panel
+from benchmarks.workloads import GROWTH, WORKLOADS, cohort, panel
 from tests.service.live import running_service, sqlite_url
 from tests.service.postgres import fresh_database
 
@@ -68,18 +70,15 @@ def csv_of(frame):
     return frame.to_csv(index=False).encode()
 
 
-def timed(action, repeats):
-    """The seconds of each run but a first, which warms up."""
-    times = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return times[1:]
+def seconds_of(action, *arguments):
+    started = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - started
 
 
 def median_seconds(action, repeats):
-    return statistics.median(timed(action, repeats))
+    """A first run warms up."""
+    return statistics.median([seconds_of(action) for _ in range(1 + repeats)][1:])
 
 
 def small_fit(postgres):
@@ -100,22 +99,44 @@ def request_rate(send, method, path, bodies):
 
 
 def one_subject_requests(frame):
-    """Requests for one subject at one time. Only the first list repeats itself, and so meets the cache of replies."""
+    """Only the first list repeats itself, and so meets the cache of replies."""
     rows = frame.drop_duplicates("id")[["id", "arm", "age", "sex"]].to_dict("records")
     draw = random.Random()
 
     def requests(chosen, count, ask=lambda row: {"rows": [row]}):
         return [json.dumps(ask(draw.choice(chosen) | {"t": draw.random()})).encode() for _ in range(count)]
 
+    def at_times(count):
+        return lambda row: {"subjects": [row["id"]], "times": [row["t"] + step for step in range(count)]}
+
     def with_history(row):
         return {"rows": [row], "history": [row | {"t": t, "y": draw.gauss(13, 2)} for t in range(4)]}
 
     return {
         "the same 100 requests": requests(rows, 100) * (REQUESTS // 100),
-        "any subject, new times": requests(rows, REQUESTS),
-        "the same, short form": requests(rows, REQUESTS, lambda row: {"subjects": [row["id"]], "times": [row["t"]]}),
+        "any subject, a new time": requests(rows, REQUESTS),
+        "the same, short form": requests(rows, REQUESTS, at_times(1)),
+        "the same, ten times": requests(rows, REQUESTS, at_times(10)),
         "with a new history of four rows": requests(rows, REQUESTS, with_history),
     }
+
+
+def report_rates(title, send, path, make_requests):
+    rates = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, bodies in make_requests().items():
+            trivial = request_rate(send, "GET", "/health/live", [None] * REQUESTS)
+            rate = request_rate(send, "POST", path, bodies)
+            rates[name].append((rate, trivial, rate / trivial))
+    for name, rounds in rates.items():
+        rate, trivial, ratio = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"prediction, {title}, {name}: {rate:.0f}/s; trivial route {trivial:.0f}/s; ratio {ratio:.2f}; target 0.5"
+        )
+
+
+def predictions_path(client, frame, spec=SPEC):
+    return f"/v1/models/{client.fit(client.upload(csv_of(frame)), spec)['model_id']}/predictions"
 
 
 def predictions(postgres):
@@ -127,25 +148,29 @@ def predictions(postgres):
 
         for n_subjects in (200, 100_000):
             frame = cohort(n_subjects)
-            path = f"/v1/models/{client.fit(client.upload(csv_of(frame)))['model_id']}/predictions"
-            request_rate(client.send, "POST", path, one_subject_requests(frame)["any subject, new times"])
+            path, requests = predictions_path(client, frame), partial(one_subject_requests, frame)
+            request_rate(client.send, "POST", path, requests()["any subject, a new time"])
             for library, send in (("http.client", client.send), ("httpx", by_httpx)):
-                rates = defaultdict(list)
-                for _ in range(ROUNDS):
-                    for name, bodies in one_subject_requests(frame).items():
-                        trivial = request_rate(send, "GET", "/health/live", [None] * REQUESTS)
-                        rate = request_rate(send, "POST", path, bodies)
-                        rates[name].append((rate, trivial, rate / trivial))
-                for name, rounds in rates.items():
-                    rate, trivial, ratio = map(statistics.median, zip(*rounds, strict=True))
-                    print(
-                        f"prediction, {n_subjects} subjects, {library}, {name}: {rate:.0f}/s; "
-                        f"trivial route {trivial:.0f}/s; ratio {ratio:.2f}; target 0.5"
-                    )
+                report_rates(f"{n_subjects} subjects, {library}", send, path, requests)
 
 
-def read_csv_seconds(content):
-    return timed(lambda: pd.read_csv(io.BytesIO(content)), 7)
+def rows_again(frame):
+    """Fitted rows as rows to predict. A level of its own keeps each request out of the cache of replies."""
+    rows = frame.sample(REQUESTS).to_dict("records")
+    return {"any subject": [json.dumps({"rows": [row], "level": random.uniform(0.9, 0.99)}).encode() for row in rows]}
+
+
+def other_predictions(postgres):
+    with service(postgres) as server:
+        client = Client(server.url)
+        for workload in (WORKLOADS[name] for name in ("car1", "mmrm", "emax", "gee", "binomial")):
+            frame = workload.table()
+            path = predictions_path(client, frame, workload.spec)
+            report_rates(workload.title, client.send, path, partial(rows_again, frame))
+
+
+def read_csv_seconds(path):
+    return seconds_of(pd.read_csv, io.BytesIO(path.read_bytes()))
 
 
 def upload(postgres):
@@ -156,13 +181,18 @@ def upload(postgres):
         "fixed decimals": frame.to_csv(index=False, float_format="%.4f").encode(),
         "quoted and shuffled": frame.sample(frac=1).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode(),
     }
-    with service(postgres) as server:
-        client = Client(server.url)
+    with service(postgres) as server, tempfile.TemporaryDirectory() as folder:
+        client, path = Client(server.url), Path(folder, "table.csv")
         for name, content in files.items():
-            # In a new process, since its time varies by a third with what the allocator has seen before.
+            path.write_bytes(content)
+            # In turns, since the machine's speed drifts. pandas has a new process, since its time varies by a third
+            # with what the allocator has seen before.
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                pandas = fresh.submit(read_csv_seconds, content).result()
-            ours = timed(lambda: client.upload(content), 7)  # noqa: B023
+                turns = [
+                    (fresh.submit(read_csv_seconds, path).result(), seconds_of(client.upload, content))
+                    for _ in range(8)
+                ]
+            pandas, ours = zip(*turns[1:], strict=True)
             figures = (
                 f"{pick.__name__} {pick(ours):.2f} s / {pick(pandas):.2f} s = {pick(ours) / pick(pandas):.1f}"
                 for pick in (min, statistics.median)
@@ -208,7 +238,14 @@ def large_panel(postgres):
 
 
 def main():
-    parts = {"fit": small_fit, "predict": predictions, "upload": upload, "growth": growth, "panel": large_panel}
+    parts = {
+        "fit": small_fit,
+        "predict": predictions,
+        "kinds": other_predictions,
+        "upload": upload,
+        "growth": growth,
+        "panel": large_panel,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--postgres", metavar="ADMIN_URL", help="use a new database on this server in place of SQLite")
