@@ -31,6 +31,14 @@ SPECS = [
     {"formula": "high ~ years + arm + (1 | id)", "family": "binomial"},
     {"formula": "count ~ years + arm + (1 | id)", "family": "poisson"},
     {"formula": "marker ~ years * arm", "subject": "id", "method": "gee", "time": "years"},
+    {
+        "formula": "marker ~ years + age",
+        "subject": "id",
+        "method": "gee",
+        "time": "years",
+        "residual": {"correlation": "car1"},
+    },
+    {"formula": "marker ~ arm", "subject": "id", "method": "gee", "residual": {"correlation": "compound_symmetry"}},
     {"formula": "marker ~ years + years:arm", "subject": "id", "method": "fixed_effects"},
 ]
 NUMBERS = st.integers(0, 70) | st.floats(0.01, 70)

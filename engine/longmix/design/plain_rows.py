@@ -32,7 +32,8 @@ _in_place = cache(in_place)
 def has_plain_rows(encoding: Encoding) -> bool:
     """Whether a row's design is X and Z alone, and depends on no other row."""
     spec, formula = encoding.spec, encoding.formula
-    reads_more = spec.residual.correlation != "independent" or encoding.roles.variance_column or encoding.roles.exposure
+    has_structure = spec.residual.correlation != "independent" or encoding.roles.variance_column
+    reads_more = (has_structure and spec.method != "gee") or encoding.roles.exposure
     leans_on_others = formula.subject_calls or encoding.date_columns or encoding.groups
     is_simple = len(encoding.subject_columns) == 1 and bool(encoding.fixed_names) and not formula.fixed.offsets
     return is_simple and not (reads_more or leans_on_others)

@@ -43,12 +43,14 @@ class EvidenceFinder:
         self.fitted = fitted
         self._of_one = lru_cache(SUBJECTS_KEPT)(lambda subject: _gather(fitted, [subject], None))
         self._of_page = lru_cache(PAGES_KEPT)(lambda page: _learn(fitted, page.table))
-        self._rows_of = lru_cache(SUBJECTS_KEPT)(lambda subject: fitted.rows.of_subjects([subject])[0])
+        self._rows_of = lru_cache(SUBJECTS_KEPT)(lambda subject: next(iter(fitted.rows.of_subjects([subject])), None))
 
     def find(self, subjects: Sequence[str], history: list[Row] | None) -> Evidence:
         if len(subjects) != 1 or history:
             return _gather(self.fitted, subjects, Table.from_rows(history) if history else None)
         [subject], fitted = subjects, self.fitted
+        if subject != ANONYMOUS and not fitted.state.follows_subjects:
+            return Evidence(partial(self._rows_of, subject))
         # A page has to be read whole. Where it can be conditioned whole too, its other subjects then cost nothing.
         page = fitted.rows.page_with(subject) if subject != ANONYMOUS and fitted.state.conditions_in_bulk() else None
         if page is None:

@@ -4,7 +4,7 @@ Rows are laid on an (N, T) grid with zeros at missed visits, so that no step loo
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -40,10 +40,11 @@ class Attendance:
 
 
 class PatternPrecision(Precision):
-    """`slopes` is the (k, T, T) derivative of `matrix`; `bend(B)` is the Hessian of tr(B × matrix)."""
+    """What only a fit needs, the derivatives, is left until it is asked for."""
 
-    def __init__(self, visits: Attendance, matrix: Floats, slopes: Floats, bend: Callable[[Floats], Floats]) -> None:
-        self.visits, self.slopes, self.bend = visits, slopes, bend
+    def __init__(self, visits: Attendance, structure: "ByVisit", theta: Floats) -> None:
+        self.visits, self._structure, self._theta = visits, structure, theta
+        self.matrix = matrix = structure.over_visits(theta)
         # Predictions combine visits that no subject attended together, so the whole matrix must be valid.
         np.linalg.cholesky(matrix)
         both = visits.attended[:, :, None] & visits.attended[:, None, :]
@@ -51,7 +52,14 @@ class PatternPrecision(Precision):
         self.roots = np.linalg.inv(self.factors) * both
         self.inverses = self.roots.mT @ self.roots
         self.log_determinant = 2 * visits.counts @ np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
-        self.gradient = np.tensordot(slopes, np.tensordot(visits.counts, self.inverses, 1))
+
+    @cached_property
+    def slopes(self) -> Floats:
+        return self._structure.slopes(self._theta)
+
+    @cached_property
+    def gradient(self) -> Floats:  # type: ignore[override]
+        return np.tensordot(self.slopes, np.tensordot(self.visits.counts, self.inverses, 1))
 
     @cached_property
     def own_inverse(self) -> Floats:
@@ -98,7 +106,9 @@ class PatternPrecision(Precision):
         pairs = self.inverses.reshape(-1, size**2).T @ (2 * scatter - expected).reshape(-1, size**2)
         pairs = pairs.reshape(size, size, size, size).transpose(0, 2, 1, 3).reshape(size**2, size**2)
         slopes = self.slopes.reshape(-1, size**2)
-        return np.asarray(slopes @ pairs @ slopes.T + self.bend((expected - scatter).sum(axis=0)))
+        return np.asarray(
+            slopes @ pairs @ slopes.T + self._structure.bend(self._theta, (expected - scatter).sum(axis=0))
+        )
 
 
 class ByVisit(Correlation):
@@ -134,10 +144,7 @@ class ByVisit(Correlation):
         return columns
 
     def precision(self, theta: Floats, design: Design) -> PatternPrecision:
-        visits = Attendance(design, self.columns(design), len(self.attended))
-        return PatternPrecision(
-            visits, self.over_visits(theta), self.slopes(theta), lambda weights: self.bend(theta, weights)
-        )
+        return PatternPrecision(Attendance(design, self.columns(design), len(self.attended)), self, theta)
 
     def matrix(self, theta: Floats, occasions: Design) -> Floats:
         columns = self.columns(occasions)
@@ -149,8 +156,8 @@ class ByVisit(Correlation):
     def interpolate(
         self, theta: Floats, measured: Design, rows: Floats, new: Design, subject: Integers
     ) -> tuple[Floats, Floats]:
-        precision, matrix, columns = self.precision(theta, measured), self.over_visits(theta), self.columns(new)
-        known = subject >= 0
+        precision, columns = self.precision(theta, measured), self.columns(new)
+        matrix, known = precision.matrix, subject >= 0
         explained = ((matrix @ precision.inverses) * matrix).sum(axis=2)[precision.visits.pattern[subject], columns]
         predicted = (matrix @ precision.solved_grid(rows))[subject, columns].T
         return predicted * known, np.maximum(matrix.diagonal()[columns] - explained * known, 0)
