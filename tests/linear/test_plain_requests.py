@@ -110,7 +110,7 @@ def test_both_readings_agree(position, asking):
     assert outcome(usual, asking) == expected
 
 
-@pytest.mark.parametrize("position", [1, 3, 5, 6, 7])
+@pytest.mark.parametrize("position", [1, 3, 5, 6])
 def test_clean_requests_take_the_short_cut(position):
     row = {"id": "S002", "years": 1.5, "age": 60, "arm": "treated", "stage": 2}
     for fields in (
@@ -119,3 +119,19 @@ def test_clean_requests_take_the_short_cut(position):
         {"subjects": ["S002"], "times": [0, 1]},
     ):
         assert readers(position)[0]._plain.read(PredictionRequest(**fields)) is not None
+
+
+def test_a_subject_keeps_the_spelling_of_a_level_that_is_also_a_number():
+    study = STUDY.assign(lot=STUDY.stage.map({1: "1.1", 2: "1.10", 3: "2.0"}))
+    state, pages = longmix.fit(study, "marker ~ years + years:lot + factor(lot) + (1 | id)").save()
+    model = longmix.Model.load(state, pages.__getitem__)
+    [short] = model.predict(subjects=["S022"], times=[1]).predictions
+    spelt, other = model.predict(rows=[{"id": "S022", "years": 1, "lot": lot} for lot in ("1.10", "1.1")]).predictions
+    assert short.population.estimate == pytest.approx(spelt.population.estimate)
+    assert short.population.estimate != pytest.approx(other.population.estimate)
+
+
+def test_a_saved_model_without_subjects_refuses_a_named_one():
+    state, pages = longmix.fit(STUDY, "marker ~ years + arm", time="years").save()
+    with pytest.raises(InputError, match="'arm' is not known"):
+        longmix.Model.load(state, pages.__getitem__).predict(subjects=["3"], times=[0])

@@ -10,10 +10,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from prometheus_client.parser import text_string_to_metric_families
 
+from longmix.tables.storage import column_bytes, column_of_bytes
+from longmix.tables.table import Table
 from longmix_service.store.tables import metadata
 from tests.service.api import connected, fit, ok, outcome, refused, study, submit, upload
 from tests.service.live import WAIT, eventually
 
+ZSTD_FRAME = bytes.fromhex("28b52ffd")
 DASHBOARD = "https://dashboard.example.org"
 
 
@@ -102,6 +105,9 @@ def test_a_cascade_leaves_no_copy_of_the_rows(server, client):
     ok(client.post(f"{model}/bootstraps", json={"replicates": 2}, headers=WAIT))
     ok(client.post(f"{dataset}/reshape", json={"columns": ["marker", "exposure"]}), 201)
 
+    def spelt_out(table, row):
+        return column_of_bytes(row.content).cells.texts() if table.name == "dataset_columns" else tuple(row)
+
     def tables_with_copies():
         everything = sa.MetaData()
         with connected(server.database_url) as connection:
@@ -110,15 +116,22 @@ def test_a_cascade_leaves_no_copy_of_the_rows(server, client):
             return {
                 name
                 for name, table in everything.tables.items()
-                if mark in str([tuple(row) for row in connection.execute(table.select())])
+                if mark in str([spelt_out(table, row) for row in connection.execute(table.select())])
             }
 
+    def file_holds(content):
+        return any(content in each.read_bytes() for each in file.parent.glob(f"{file.name}*"))
+
+    file, is_sqlite = Path(server.database_url.removeprefix("sqlite:///")), server.database_url.startswith("sqlite")
+    # A stored column is compressed. Its frames are the offsets of the distinct ids, their text, and each row's code.
+    *_, packed_ids, _ = column_bytes(Table.from_rows(rows).column("id")).split(ZSTD_FRAME)
+    packed_ids = packed_ids[:40]
+    assert not is_sqlite or (file_holds(mark.encode()) and file_holds(packed_ids))
     assert tables_with_copies() >= {"datasets", "dataset_columns", "model_pages", "diagnostics", "jobs"}
     refused(client.delete(dataset), 409, "dataset_in_use")
     ok(client.delete(f"{dataset}?cascade=true"), 204)
     assert tables_with_copies() == set()
     refused(client.post(f"{model}/predictions", json=prediction), 404, "not_found")
-    if server.database_url.startswith("sqlite"):
-        file = Path(server.database_url.removeprefix("sqlite:///"))
+    if is_sqlite:
         assert file.stat().st_mode & 0o077 == 0
-        assert not any(mark.encode() in each.read_bytes() for each in file.parent.glob(f"{file.name}*"))
+        assert not file_holds(mark.encode()) and not file_holds(packed_ids)

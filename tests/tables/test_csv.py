@@ -210,6 +210,22 @@ def test_a_marker_leaves_other_ids_and_other_values_alone():
     assert meaning(table.column("y")) == [1.5, None, 1]
 
 
+def test_a_marker_is_read_with_the_decimal_mark_of_its_file():
+    table = read("id;a;b\n9.9;1.250,5;9,999\n9.90;9.999;1,5\n", missing=["9.999", "9.9"])
+    assert labels(table.column("id").identifiers()) == [None, "9.90"]
+    assert (meaning(table.column("a")), meaning(table.column("b"))) == ([1250.5, None], [9.999, 1.5])
+
+
+@pytest.mark.parametrize("marker", [-999, 10**15])
+@pytest.mark.parametrize("text_columns", [[], ["stage"]])
+def test_a_marker_is_found_among_typed_numbers(marker, text_columns):
+    rows = f'[{{"stage": 1.5}}, {{"stage": {marker}}}]'
+    assert read(rows, missing=[str(marker)], text_columns=text_columns).column("stage").missing().tolist() == [
+        False,
+        True,
+    ]
+
+
 def test_the_description_counts_what_was_understood():
     y, visit, day = describe(
         read("y,visit,day\n<0.8,Week 12,2020-01-31\n2,Week 2,\nNA,Week 2,2020-03-01T10:00\n3,,\nlost,NA,\n")

@@ -64,6 +64,17 @@ def test_a_join_on_two_keys_with_other_names():
     assert meaning(join(left, table("s,i,x", "b,308.0,1", "a,308.0,2"), request).column("x_2")) == [2, 1]
 
 
+def test_a_key_that_is_stored_as_a_number_matches_by_value():
+    left = Table.from_rows([{"dose": 0.25}, {"dose": 1.5}, {"dose": 7}])
+    right = table("dose,x", "1.50,1", ".25,2", "007,3")
+    assert meaning(join(left, right, JoinRequest(on=["dose"])).column("x")) == [2, 1, None]
+
+
+def test_ids_that_one_table_tells_apart_are_not_merged_in_the_other():
+    left, right = table("id", "308", "308.0", "309"), table("id,x", "308.0,1", "309.0,2")
+    assert meaning(join(left, right, JoinRequest(on=["id"])).column("x")) == [None, 1, 2]
+
+
 @pytest.mark.parametrize(
     ("lines", "fields", "words"),
     [

@@ -127,15 +127,19 @@ def test_padded_numbers_are_kept_as_floats_and_keep_their_spelling():
 
 
 @pytest.mark.parametrize(
-    "late", ["1.1", "1.100", "2", "1.5e3", "1.e5", "1.E2", "<0.80", "01.10", "NA", "", "12345678901234567.89"]
+    "late",
+    [
+        *["1.1", "1.100", "2", "1.5e3", "1.e5", "1.E2", "<0.80", "12345678901234567.89", "NA", ".", ""],
+        *["01.10", "-01.10", "+1.10", ".25", "-.25", "-0.00", "-0.25"],
+    ],
 )
 @pytest.mark.parametrize("position", [compact.SAMPLED_ROWS - 1, N_ROWS - 2])
 def test_an_odd_cell_among_padded_numbers_counts_as_it_would_in_a_small_file(late, position):
-    text = with_lot([*PADDED[:position], late, *PADDED[position:]])
+    text = with_lot(["0.00", *PADDED[1:position], late, *PADDED[position:]])
     large, small = stored(read_in_blocks(text, 2**14)), read_as_small(text)
     assert contents(large) == contents(small)
     assert describe(large) == describe(small)
-    assert late == "NA" or spellings(large, "lot") == spellings(small, "lot")
+    assert spellings(large, "lot") == spellings(small, "lot")
 
 
 @pytest.mark.parametrize("marker", ["9", "9.0", "9,0", "9,000"])
@@ -158,3 +162,16 @@ def test_padded_numbers_are_joined_and_reshaped_as_their_text_would_be():
         ours, expected = stored(derived(large)), derived(small)
         assert contents(ours) == contents(expected)
         assert spellings(ours, "lot") == spellings(expected, "lot")
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    ["{:.3f}".format, "{:+.5f}".format, "{:.17g}".format, "{:.6e}".format, lambda value: str(value).replace("0.", ".")],
+)
+def test_a_large_file_joins_a_small_one_on_times_however_they_are_spelt(spelt):
+    times = np.random.default_rng(0).uniform(-9, 9, N_ROWS)
+    times[:2] = -1e-4, 1e-4
+    lines = [f"S{n // 4},{spelt(time)},{n}\n" for n, time in enumerate(times.tolist())]
+    large, small = stored(read("".join(["id,t,n\n", *lines]))), read("".join(["id,t,partner\n", *lines[:400]]))
+    partners = join(large, small, JoinRequest(on=["id", "t"])).column("partner").numbers()
+    np.testing.assert_array_equal(partners, [*range(400), *[np.nan] * (N_ROWS - 400)])

@@ -88,7 +88,7 @@ class PlainRows:
             return None
         columns, (positions, starts) = reduce(np.multiply, values.take(self._products, axis=0)), _in_place(len(rows))
         fixed, random = columns[: self._p].T, columns[self._p : self._p + self._q].T
-        response, time = columns[-1] if self._measured else None, values[self._time] if self._time else None
+        response, time = columns[-1] if self._measured else None, None if self._time is None else values[self._time]
         return Design([subject], starts, positions, fixed, random, response, time=time)
 
     def _values(self, rows: Sequence[Row]) -> Floats | None:

@@ -79,6 +79,7 @@ class _PlainReader:
         is_measured_outright = encoding.spec.censoring is None and encoding.response_levels is None
         self._measured = PlainRows(encoding, measured=True) if is_measured_outright else None
         self._needed = needed_columns(encoding)
+        self._fills_grid = PageConstants.can_hold(encoding, self._needed)
         self._constants = lru_cache(PAGES_KEPT)(partial(PageConstants, encoding, self._needed))
         self._time_column = lru_cache(partial(time_column, encoding))
 
@@ -98,7 +99,8 @@ class _PlainReader:
 
     def _grid(self, request: PredictionRequest) -> list[Row] | None:
         times, at = request.times or [], request.at
-        if request.history or not request.subjects or len(request.subjects) > 1 or len(times) > FEW_CELLS:
+        is_short = len(request.subjects or ()) == 1 and len(times) <= FEW_CELLS
+        if request.history or not (is_short and self._fills_grid):
             return None
         [subject] = grid_subjects(self._encoding, request.subjects, at)
         page = self._finder.fitted.rows.page_with(subject)

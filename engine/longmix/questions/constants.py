@@ -67,9 +67,17 @@ class SubjectConstants:
 class PageConstants:
     """The same for every subject of a stored page at once, as a request would give them."""
 
+    @staticmethod
+    def can_hold(encoding: Encoding, names: Sequence[str]) -> bool:
+        """A column that is both a number and a factor needs its text, which alone tells 1.10 from 1.1."""
+        return all(
+            name in encoding.covariates and (name in encoding.ranges) != bool(encoding.covariates[name].levels)
+            for name in names
+        )
+
     def __init__(self, encoding: Encoding, names: Sequence[str], page: Page) -> None:
         constants, self._code_of = SubjectConstants(encoding, page.table, page.subjects), page.code_of
-        self._levels = {name: None if name in encoding.ranges else encoding.covariates[name].levels for name in names}
+        self._levels = {name: encoding.covariates[name].levels for name in names}
         self._values = np.empty((len(page.subjects), len(names)))
         for values, name in zip(self._values.T, names, strict=True):
             own, changing = constants.rows(name)

@@ -101,13 +101,16 @@ class Cells(ABC):
 class NumberCells(Cells):
     """Floats with NaN for missing, or 64-bit integers, which may be ids too long for a float."""
 
-    places: int | None = None
-
     def __init__(self, values: Floats | Integers) -> None:
         self.values = values
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def style(self) -> object:
+        """Equal for cells that spell the same value alike."""
+        return type(self)
 
     def holding(self, values: Floats | Integers) -> "NumberCells":
         """Cells of the same sort with other values."""
@@ -120,10 +123,14 @@ class NumberCells(Cells):
         return [grammar.cell_text(value) for value in self.values.tolist()]
 
     def grouped(self) -> tuple[Integers, Cells]:
-        distinct, codes = np.unique(self.values, return_inverse=True)
+        distinct, codes = np.unique(self._keys(), return_inverse=True)
         codes[np.isnan(self.values)] = EMPTY
         codes, used = renumbered(codes, len(distinct))
-        return codes, self.holding(distinct[used])
+        return codes, self.holding(distinct[used].view(self.values.dtype))
+
+    def _keys(self) -> Floats | Integers:
+        """Equal where the texts are."""
+        return self.values
 
     def read(self) -> Readings:
         return Readings.of_values(self.values.astype(float, copy=False), grammar.NUMBER)
@@ -141,17 +148,23 @@ class NumberCells(Cells):
 class PaddedCells(NumberCells):
     """Numbers that were all written with the same count of decimals, and are spelt so still: `1.10` may be an id."""
 
-    places: int
-
     def __init__(self, values: Floats, places: int) -> None:
         super().__init__(values)
         self.places = places
 
+    @property
+    def style(self) -> object:
+        return self.places
+
     def holding(self, values: Floats) -> "PaddedCells":
         return PaddedCells(values, self.places)
 
+    def _keys(self) -> Integers:
+        return self.values.view(np.int64)  # Keeps -0.00 apart from 0.00.
+
     def texts(self) -> list[str]:
-        return ["" if math.isnan(value) else f"{value:z.{self.places}f}" for value in self.values.tolist()]
+        pattern = f"%.{self.places}f"
+        return ["" if math.isnan(value) else pattern % value for value in self.values.tolist()]
 
 
 class DateCells(NumberCells):
@@ -234,7 +247,7 @@ def cells_of_texts(texts: list[str]) -> Cells:
 def concatenated(parts: Sequence[Cells]) -> Cells:
     """Stack runs of cells. Runs of different types meet as text, which holds them all."""
     numbers = [part for part in parts if isinstance(part, NumberCells)]
-    if len(numbers) == len(parts) and len({(type(part), part.places) for part in numbers}) == 1:
+    if len(numbers) == len(parts) and len({part.style for part in numbers}) == 1:
         joined = np.concatenate([part.values for part in numbers])
         if all(part.values.dtype == joined.dtype or _exact_as_floats(part.values) for part in numbers):
             return numbers[0].holding(joined)

@@ -60,7 +60,7 @@ class Column:
     @cached_property
     def conventions(self) -> Conventions:
         if self._given is None and isinstance(self.cells, NumberCells):
-            return Conventions(self.kind, keeps_spelling=self.cells.places is not None)
+            return Conventions(self.kind, keeps_spelling=isinstance(self.cells, PaddedCells))
         return self._given or infer_conventions(self.name, self.kind, self.cells)
 
     @cached_property

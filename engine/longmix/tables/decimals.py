@@ -12,7 +12,7 @@ _SCALES = 10 ** np.arange(DIGITS + 1)
 
 
 def as_decimals(floats: pa.Array) -> pa.Array | None:
-    """None unless `decimal_values` would give each value back exactly."""
+    """None unless `decimal_values` would give each value back exactly, but for the sign of a zero."""
     values = as_floats(floats.fill_null(0) if floats.null_count else floats)
     if not len(values) or max(values.max(), -values.min()) >= 10**DIGITS:
         return None

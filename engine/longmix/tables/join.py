@@ -4,15 +4,18 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from longmix.arrays import Integers
 from longmix.errors import InputError
 from longmix.schemas.dataset import JoinRequest
 from longmix.tables.arrow_cells import ArrowText, as_text
+from longmix.tables.bulk import TEXT
 from longmix.tables.cells import EMPTY, Cells, NumberCells, concatenated
 from longmix.tables.column import Column
 from longmix.tables.faults import quoted, row_name
+from longmix.tables.grammar import canonical_text
 from longmix.tables.limits import DEFAULT_MAX_BYTES, check_repeated_rows, check_shape
 from longmix.tables.table import Table
 
@@ -52,23 +55,32 @@ def join(left: Table, right: Table, request: JoinRequest, max_bytes: int = DEFAU
 
 
 def _with_empty_row(column: Column) -> Column:
-    cells = concatenated([column.cells, NumberCells(np.array([math.nan]))])
+    own, empty = column.cells, np.array([math.nan])
+    cells = concatenated([own, own.holding(empty) if isinstance(own, NumberCells) else NumberCells(empty)])
     return Column(column.name, cells, column.label, column.declared_levels, column.conventions)
 
 
 def _shared_codes(first: Column, second: Column) -> tuple[Integers, Integers]:
     """Codes that are equal where the two columns' cells are."""
     (first_codes, first_distinct), (second_codes, second_distinct) = first.groups, second.groups
-    shared, _ = concatenated([_comparable(first_distinct), _comparable(second_distinct)]).grouped()
+    shared, _ = concatenated(_comparable(first_distinct, second_distinct)).grouped()
     first_shared, second_shared = np.split(shared, [len(first_distinct)])
     return np.append(first_shared, EMPTY)[first_codes], np.append(second_shared, EMPTY)[second_codes]
 
 
-def _comparable(distinct: Cells) -> Cells:
-    """`308.0` is the id 308 after a pass through floats, unless the same column also holds `308`."""
-    text = as_text(distinct)
-    whole = pc.replace_substring_regex(text, r"^([0-9]+)\.0$", r"\1")
-    return ArrowText(whole if len(whole.unique()) == len(whole) else text)
+def _comparable(*distinct: Cells) -> list[Cells]:
+    """One spelling for a key in both columns, unless either column spells that key in two ways.
+
+    `308.0` is the id 308 after a pass through floats. Numbers that have lost their spelling are matched by value.
+    """
+    texts = [as_text(cells) for cells in distinct]
+    if any(type(cells) is NumberCells for cells in distinct):
+        loose = [pa.array(map(canonical_text, text.to_pylist()), TEXT) for text in texts]
+    else:
+        loose = [pc.replace_substring_regex(text, r"^([0-9]+)\.0$", r"\1") for text in texts]
+    tallies = pa.concat_arrays([keys.value_counts() for keys in loose])
+    unclear = tallies.field("values").filter(pc.greater(tallies.field("counts"), 1))
+    return [ArrowText(pc.if_else(pc.is_in(keys, unclear), text, keys)) for keys, text in zip(loose, texts, strict=True)]
 
 
 def _partners(left_keys: Sequence[Column], right_keys: Sequence[Column]) -> Integers:

@@ -4,6 +4,7 @@ A cell such as `0,5` or `1,234.5` proves which mark is the decimal one. `1,234` 
 of its column, else the rest of the file, else the option `decimal`, and is otherwise refused.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ def _pattern(mark: DecimalMark) -> str:
 def with_decimal_points(
     columns: Sequence[Column], decimal: DecimalMark | None, refuse_doubt: bool, hints: Hints
 ) -> list[Column]:
-    numeric = [column for column in columns if _is_numeric_text(column)]
+    numeric = [column for column in columns if is_numeric_text(column)]
     local = {column for column in numeric if grammar.LOCAL_NUMBER in column.readings.present}
     if not (local or hints.comma_is_likely or "," in (decimal, *hints.marks)):
         return list(columns)
@@ -71,16 +72,16 @@ def with_decimal_points(
 def typed_value(text: str, columns: Sequence[Column], decimal: DecimalMark | None, hints: Hints) -> float | None:
     """A number that a user typed with a point, or as these columns spell it."""
     form, value = grammar.read_cell(text)
-    if form == grammar.LOCAL_NUMBER:
+    if form == grammar.LOCAL_NUMBER or re.fullmatch(_EITHER_WAY, text):
         cell = pa.array([text], TEXT)
-        in_columns = (proven_marks(_distinct(column)) for column in columns if _is_numeric_text(column))
+        in_columns = (proven_marks(_distinct(column)) for column in columns if is_numeric_text(column))
         marks = proven_marks(cell) or ({decimal} if decimal else set(hints.marks).union(*in_columns))
         if len(marks) == 1:
             form, value = grammar.read_cell(_with_points(cell, *marks)[0].as_py())
-    return value if form == grammar.NUMBER and not grammar.is_code(text) else None
+    return value if form == grammar.NUMBER and not re.fullmatch(grammar.LEADING_ZERO_PATTERN, text) else None
 
 
-def _is_numeric_text(column: Column) -> bool:
+def is_numeric_text(column: Column) -> bool:
     return not isinstance(column.cells, NumberCells) and column.kind == "number" and not NAMES_OF_IDS.match(column.name)
 
 

@@ -4,25 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from longmix.arrays import Mask
+from longmix.arrays import Floats, Mask
 from longmix.tables.arrow_cells import ArrowText, as_text
 from longmix.tables.bulk import blanked
 from longmix.tables.cells import NumberCells
 from longmix.tables.column import Column
+from longmix.tables.local_numbers import is_numeric_text
 
 
 def without_spellings(column: Column, markers: Sequence[str]) -> Column:
-    is_measured = (
-        isinstance(column.cells, NumberCells) and column.kind == "number" and column.cells.values.dtype == float
-    )
-    return _without(column, column.matches(markers)) if markers and not is_measured else column
+    return _without(column, column.matches(markers)) if markers and _measurements(column) is None else column
 
 
 def without_values(column: Column, values: Sequence[float]) -> Column:
-    if not values or column.kind != "number":
+    if not values:
         return column
+    if (measurements := _measurements(column)) is not None:
+        return _without(column, np.isin(measurements, values))
+    return _without(column, column.matches(values)) if is_numeric_text(column) else column
+
+
+def _measurements(column: Column) -> Floats | None:
+    """The values of a column whose spelling does not count."""
     cells = column.cells
-    return _without(column, np.isin(cells.values, values) if isinstance(cells, NumberCells) else column.matches(values))
+    return (
+        cells.values
+        if isinstance(cells, NumberCells) and column.kind == "number" and cells.values.dtype == float
+        else None
+    )
 
 
 def _without(column: Column, marked: Mask) -> Column:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from io import BytesIO
 
+import numpy as np
 import pyarrow as pa
 
 from longmix.tables.arrow_cells import cells_of_arrow
-from longmix.tables.cells import NumberCells, PaddedCells
+from longmix.tables.cells import Cells, NumberCells, PaddedCells
 from longmix.tables.coded_cells import CodedCells
 from longmix.tables.column import Column
 from longmix.tables.conventions import MOST_FACTOR_LEVELS, Conventions
@@ -78,10 +79,15 @@ def column_bytes(column: Column) -> bytes:
     table = arrow_table([column], coded=True)
     if table.field(0).type != pa.float64():
         return stream_bytes(table, "zstd")
-    if (decimals := as_decimals(table.column(0).chunk(0))) is not None:
+    decimals = None if _spells_negative_zero(column.cells) else as_decimals(table.column(0).chunk(0))
+    if decimals is not None:
         table = table.set_column(0, table.field(0).with_type(decimals.type), decimals)
     # The digits of measurements do not compress.
     return stream_bytes(table)
+
+
+def _spells_negative_zero(cells: Cells) -> bool:
+    return isinstance(cells, PaddedCells) and bool(np.signbit(cells.values[cells.values == 0]).any())
 
 
 def column_of_bytes(content: bytes) -> Column:

@@ -44,7 +44,7 @@ def tidied(columns: Sequence[Column], options: ReadOptions, hand_made: bool, hin
     for name in options.text_columns:
         if name not in names:
             raise InputError("unknown_column", f"`text_columns` names '{name}', no column. {suggestion(name, names)}")
-    columns = [_as_declared(without_spellings(column, options.missing), options) for column in columns]
+    columns = [without_spellings(_as_declared(column, options), options.missing) for column in columns]
     typed = (typed_value(grammar.cell_text(marker), columns, options.decimal, hints) for marker in options.missing)
     marked = [value for value in typed if value is not None]
     columns = with_decimal_points(columns, options.decimal, hand_made, hints)

@@ -4,9 +4,8 @@ Repeated text is coded. Measurements become floats, unless a number might have t
 Each block of rows is shrunk as soon as it is parsed, so the whole file never stands in memory as cells of text.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -45,23 +44,26 @@ def compacted(names: list[str], blocks: Sequence[Block], options: ReadOptions) -
     if sum(map(len, head)) <= SAMPLED_ROWS:
         return Compacted([Column(name, cells_of_arrow(name, text)) for name, text in first_rows])
     forms = [_form(name, text[:SAMPLED_ROWS].combine_chunks(), options) for name, text in first_rows]
-    columns: list[Column | None] = [None] * len(names)
+    tables = [*head, *blocks[len(head) :]]
+    columns = _columns(tables, dict(enumerate(forms)))
+    marks = frozenset(form.mark for at, form in enumerate(forms) if at in columns and isinstance(form, _Measured))
+    if misjudged := {at: _Text(name) for at, name in enumerate(names) if at not in columns}:
+        columns |= _columns(tables, misjudged)
+    return Compacted([columns[at] for at in range(len(names))], marks)
 
-    def shrunk(positions: list[int], number: int) -> list[Any]:
-        block = head[number] if number < len(head) else blocks[number]()
-        return [forms[position].shrunk(block.column(position).chunk(0)) for position in positions] if len(block) else []
+
+def _columns(blocks: Sequence[pa.Table | Block], forms: Mapping[int, "_Text"]) -> dict[int, Column]:
+    """By position. It lacks the columns that turn out not to suit their form."""
+
+    def shrunk(block: pa.Table | Block) -> dict[int, Any] | None:
+        rows = block() if callable(block) else block
+        return {at: form.shrunk(rows.column(at).chunk(0)) for at, form in forms.items()} if len(rows) else None
 
     # Arrow and NumPy release the interpreter lock, so each core takes a block of its own through both steps.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        while unread := [position for position, column in enumerate(columns) if column is None]:
-            parts = zip(*filter(None, pool.map(partial(shrunk, unread), range(len(blocks)))), strict=True)
-            for position, column in zip(
-                unread, pool.map(_Text.column, [forms[at] for at in unread], parts), strict=True
-            ):
-                columns[position] = column
-                forms[position] = _Text(names[position]) if column is None else forms[position]
-    marks = frozenset(form.mark for form in forms if isinstance(form, _Measured))
-    return Compacted([column for column in columns if column is not None], marks)
+        parts = [part for part in pool.map(shrunk, blocks) if part is not None]
+        columns = pool.map(lambda at: forms[at].column([part[at] for part in parts]), forms)
+        return {at: column for at, column in zip(forms, columns, strict=True) if column is not None}
 
 
 class _Text:
@@ -143,7 +145,7 @@ class _Measured(_Text):
 
 
 class _Padded(_Measured):
-    """Every number has the same count of decimals."""
+    """Every number has the same count of decimals, and `PaddedCells` spells each cell as it was written."""
 
     def __init__(self, name: str, mark: DecimalMark, places: int) -> None:
         super().__init__(name, mark)
@@ -153,10 +155,13 @@ class _Padded(_Measured):
         characters, offsets = bulk.bytes_and_offsets(text)
         lengths = offsets[1:] - offsets[:-1]
         has_point = characters.take(offsets[1:] - (self.places + 1), mode="clip") == ord(".")
-        is_regular = has_point & (lengths > self.places) & (lengths <= EXACT_DIGITS + 1)
-        own = characters[offsets[0] : offsets[-1]]
-        has_exponent = own.max(initial=0) > ord("9") and ((own == ord("e")) | (own == ord("E"))).any()
-        return None if has_exponent or not (is_regular | np.isnan(values)).all() else _Numbers(values)
+        is_negative = np.signbit(values)
+        first, second = (characters.take(offsets[:-1] + is_negative + step, mode="clip") for step in (0, 1))
+        starts_plainly = (first > ord("0")) | ((first == ord("0")) & (second == ord(".")))
+        is_regular = has_point & starts_plainly & (lengths > self.places) & (lengths <= EXACT_DIGITS + 1)
+        # Rules out an exponent, and a marker that would otherwise come back as an empty cell.
+        has_letter = characters[offsets[0] : offsets[-1]].max(initial=0) > ord("9")
+        return None if has_letter or not (is_regular | (lengths == 0)).all() else _Numbers(values)
 
     def cells(self, values: Floats) -> Cells:
         return PaddedCells(values, self.places)
