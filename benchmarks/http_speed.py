@@ -24,7 +24,6 @@ import pandas as pd
 import psutil
 
 import longmix
-from benchmarks.timing import settled_time
 from benchmarks.workloads import GROWTH, WORKLOADS, cohort, panel
 from tests.service.live import running_service, sqlite_url
 from tests.service.postgres import fresh_database
@@ -76,19 +75,25 @@ def seconds_of(action, *arguments):
     return time.perf_counter() - started
 
 
-def median_seconds(action, repeats):
-    """A first run warms up."""
-    return statistics.median([seconds_of(action) for _ in range(1 + repeats)][1:])
+def warm_seconds(action, repeats):
+    """Of each run but a first, which warms up."""
+    return [seconds_of(action) for _ in range(1 + repeats)][1:]
 
 
 def small_fit(postgres):
-    frame = cohort(200)
-    library, _ = settled_time(lambda: longmix.fit(frame, SPEC).summary())
+    frame, library, ours = cohort(200), [], []
     with service(postgres) as server:
         client = Client(server.url)
         dataset_id = client.upload(csv_of(frame))
-        ours = median_seconds(lambda: client.fit(dataset_id), 100)
-    print(f"small fit: {1e3 * ours:.1f} ms; library {1e3 * library:.1f} ms; target {4e3 * library + 20:.1f} ms")
+        # In turns, since the machine's speed drifts.
+        for _ in range(10):
+            library += warm_seconds(lambda: longmix.fit(frame, SPEC).summary(), 20)
+            ours += warm_seconds(lambda: client.fit(dataset_id), 10)
+    for pick in (min, statistics.median):
+        through_http, direct = 1e3 * pick(ours), 1e3 * pick(library)
+        print(
+            f"small fit, {pick.__name__}: {through_http:.1f} ms; library {direct:.1f} ms; target {4 * direct + 20:.1f} ms"
+        )
 
 
 def request_rate(send, method, path, bodies):
@@ -217,7 +222,7 @@ def growth(postgres):
         with service(postgres) as server:
             client = Client(server.url)
             dataset_id = client.upload(csv_of(frame))
-            seconds = median_seconds(lambda: client.fit(dataset_id), 3)  # noqa: B023
+            seconds = statistics.median(warm_seconds(lambda: client.fit(dataset_id), 3))  # noqa: B023
             peak = peak_megabytes(server, lambda: client.fit(dataset_id))  # noqa: B023
         print(f"fit of {len(frame)} rows: {seconds:.2f} s, {peak:.0f} MB")
 
