@@ -90,10 +90,8 @@ def small_fit(postgres):
             library += warm_seconds(lambda: longmix.fit(frame, SPEC).summary(), 20)
             ours += warm_seconds(lambda: client.fit(dataset_id), 10)
     for pick in (min, statistics.median):
-        through_http, direct = 1e3 * pick(ours), 1e3 * pick(library)
-        print(
-            f"small fit, {pick.__name__}: {through_http:.1f} ms; library {direct:.1f} ms; target {4 * direct + 20:.1f} ms"
-        )
+        served, direct = 1e3 * pick(ours), 1e3 * pick(library)
+        print(f"small fit, {pick.__name__}: {served:.1f} ms; library {direct:.1f} ms; target {4 * direct + 20:.1f} ms")
 
 
 def request_rate(send, method, path, bodies):
@@ -146,13 +144,12 @@ def predictions_path(client, frame, spec=SPEC):
 
 def predictions(postgres):
     with service(postgres) as server:
-        client = Client(server.url)
 
         def by_httpx(method, path, body):
             server.client.request(method, path, content=body, headers=HEADERS).raise_for_status()
 
         for n_subjects in (200, 100_000):
-            frame = cohort(n_subjects)
+            frame, client = cohort(n_subjects), Client(server.url)  # The server closes a connection left idle.
             path, requests = predictions_path(client, frame), partial(one_subject_requests, frame)
             request_rate(client.send, "POST", path, requests()["any subject, a new time"])
             for library, send in (("http.client", client.send), ("httpx", by_httpx)):
