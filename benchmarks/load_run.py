@@ -5,6 +5,8 @@ python -m benchmarks.load_run [--postgres ADMIN_URL] [--fits 1000] [--clients 16
 
 import argparse
 import json
+import re
+import signal
 import sys
 import tempfile
 import time
@@ -14,10 +16,11 @@ from contextlib import ExitStack
 from threading import Event
 
 import numpy as np
+import sqlalchemy as sa
 
 from benchmarks.http_speed import SPEC, Client, csv_of
 from benchmarks.workloads import MMRM, cohort, trial
-from tests.service.api import busy_children
+from tests.service.api import connected
 from tests.service.live import Process, eventually, sqlite_url
 from tests.service.postgres import fresh_database
 
@@ -60,6 +63,19 @@ def percentiles(seconds):
     return f"median {median:.1f} ms, 99th percentile {high:.0f} ms, longest {most:.0f} ms"
 
 
+def freeze_with_task(worker):
+    """Stop the worker if it holds a task, so that the kill cannot fall between two."""
+    worker_id = re.search(r'"worker_id": ?"(\w+)"', worker.log)[1]
+    worker.send_signal(signal.SIGSTOP)
+    with connected(worker.database_url) as connection:
+        schema = "dbos" if connection.dialect.name == "postgresql" else None
+        tasks = sa.table("workflow_status", sa.column("status"), sa.column("executor_id"), schema=schema)
+        held = connection.execute(sa.select(tasks).filter_by(status="PENDING", executor_id=worker_id)).all()
+    if not held:
+        worker.send_signal(signal.SIGCONT)
+    return held
+
+
 def run(api, doomed, survivor, n_fits, n_clients):
     client, done = Client(api.url), Event()
     kinds = mixture(client)
@@ -71,7 +87,7 @@ def run(api, doomed, survivor, n_fits, n_clients):
         try:
             futures = [clients.submit(timed_fit, api.url, request) for request, _ in plan]
             futures[n_fits // 3].result()
-            eventually(lambda: busy_children(doomed))
+            eventually(lambda: freeze_with_task(doomed))
             doomed.kill()
             fits, seconds = zip(*(future.result() for future in futures), strict=True)
         finally:
