@@ -108,6 +108,8 @@ def test_a_saved_model_reads_one_page_for_one_subject():
     assert len(read) == 1 < len(saved.pages)
     assert loaded.random_effects(limit=5, offset=1990) == model.random_effects(limit=5, offset=1990)
     assert loaded.random_effects().total == 2000
+    for subject in table.id.unique()[:40]:
+        assert loaded.predict(subjects=[subject], times=[1, 2]) == model.predict(subjects=[subject], times=[1, 2])
 
 
 DECLARED = {

@@ -87,21 +87,20 @@ class FittedRows(ABC):
     def of_subjects(self, subjects: Collection[str]) -> list[Table]:
         """The rows of those that were in the fit."""
 
+    @abstractmethod
     def page_with(self, subject: str) -> Page | None:
-        """The stored page that would hold the subject; None if the rows are not in pages."""
-        return None
+        """The page that would hold the subject; None if there are no rows."""
 
-    def pages(self) -> list[bytes]:
-        whole = self.whole
-        count = min(-(-whole.table.n_rows // ROWS_PER_PAGE), len(whole.subjects))
-        page = np.array([page_of(subject, count) for subject in whole.subjects], dtype=np.uint16)[whole.codes]
-        order, sizes = np.argsort(page, kind="stable"), np.bincount(page, minlength=count)
-        return [whole.to_bytes(rows) for rows in np.split(order, sizes.cumsum()[:-1])]
+    @abstractmethod
+    def pages(self) -> list[bytes]: ...
 
 
 class RowsInMemory(FittedRows):
+    """It has the pages that it would be saved in, so that a saved model repeats its arithmetic to the last digit."""
+
     def __init__(self, table: Table, prepared: Prepared) -> None:
         self.encoding, self._table, self._prepared = prepared.encoding, table, prepared
+        self._pages: dict[int, Page] = {}
 
     @cached_property
     def whole(self) -> Page:
@@ -116,6 +115,22 @@ class RowsInMemory(FittedRows):
     def of_subjects(self, subjects: Collection[str]) -> list[Table]:
         rows = self.whole.rows_of(subjects)
         return [self.whole.table.take(rows)] if len(rows) else []
+
+    @cached_property
+    def _rows_by_page(self) -> list[Integers]:
+        whole = self.whole
+        count = min(-(-whole.table.n_rows // ROWS_PER_PAGE), len(whole.subjects))
+        page = np.array([page_of(subject, count) for subject in whole.subjects], dtype=np.uint16)[whole.codes]
+        return np.split(np.argsort(page, kind="stable"), np.bincount(page, minlength=count).cumsum()[:-1])
+
+    def page_with(self, subject: str) -> Page:
+        if (number := page_of(subject, len(self._rows_by_page))) not in self._pages:
+            rows = self._rows_by_page[number]
+            self._pages[number] = Page(self.encoding, self.whole.table.take(rows), self.whole.row_numbers[rows])
+        return self._pages[number]
+
+    def pages(self) -> list[bytes]:
+        return [self.whole.to_bytes(rows) for rows in self._rows_by_page]
 
 
 class RowsInPages(FittedRows):
