@@ -16,11 +16,10 @@ from contextlib import ExitStack
 from threading import Event
 
 import numpy as np
-import sqlalchemy as sa
 
 from benchmarks.http_speed import SPEC, Client, csv_of
 from benchmarks.workloads import MMRM, cohort, trial
-from tests.service.api import connected
+from tests.service.api import queue_table, sql
 from tests.service.live import Process, eventually, sqlite_url
 from tests.service.postgres import fresh_database
 
@@ -67,10 +66,8 @@ def freeze_with_task(worker):
     """Stop the worker if it holds a task, so that the kill cannot fall between two."""
     worker_id = re.search(r'"worker_id": ?"(\w+)"', worker.log)[1]
     worker.send_signal(signal.SIGSTOP)
-    with connected(worker.database_url) as connection:
-        schema = "dbos" if connection.dialect.name == "postgresql" else None
-        tasks = sa.table("workflow_status", sa.column("status"), sa.column("executor_id"), schema=schema)
-        held = connection.execute(sa.select(tasks).filter_by(status="PENDING", executor_id=worker_id)).all()
+    query = f"SELECT 1 FROM {queue_table(worker.database_url)} WHERE status = 'PENDING' AND executor_id = :id"
+    held = sql(worker.database_url, query, id=worker_id)
     if not held:
         worker.send_signal(signal.SIGCONT)
     return held

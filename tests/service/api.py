@@ -87,6 +87,10 @@ def sql(url, query, **parameters):
         return connection.execute(sa.text(query), parameters).all()
 
 
+def queue_table(url):
+    return "dbos.workflow_status" if "postgres" in url else "workflow_status"
+
+
 def busy_children(process):
     """The children that use the processor. An idle one uses none."""
     before = {child: _cpu_seconds(child) for child in process.children()}

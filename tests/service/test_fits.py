@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import longmix
-from tests.service.api import SPEC, fit, model_count, ok, outcome, refused, sql, study, submit, upload
+from tests.service.api import SPEC, fit, model_count, ok, outcome, queue_table, refused, sql, study, submit, upload
 from tests.service.live import WAIT
 
 JSON = {"Content-Type": "application/json"}
@@ -124,7 +124,7 @@ def test_a_repeated_request_with_an_idempotency_key_makes_nothing_new(client):
 
 def test_the_queue_holds_no_pickle_and_no_rows(server, client):
     fit(client, upload(client))
-    table = "dbos.workflow_status" if "postgres" in server.database_url else "workflow_status"
+    table = queue_table(server.database_url)
     assert set(sql(server.database_url, f"SELECT serialization FROM {table}")) <= {("portable_json",)}
 
 

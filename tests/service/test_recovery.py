@@ -18,6 +18,7 @@ from tests.service.api import (
     model_count,
     ok,
     outcome,
+    queue_table,
     refused,
     sql,
     submit,
@@ -99,7 +100,7 @@ def test_a_graceful_stop_hands_back_what_it_cannot_finish(launch):
     eventually(lambda: busy_children(service), "the fit to carry on")
     assert service.stop() == 0
     eventually(lambda: not any(map(is_alive, children)), "the children to end")
-    queue = "dbos.workflow_status" if "postgres" in launch.database_url else "workflow_status"
+    queue = queue_table(launch.database_url)
     assert sql(launch.database_url, f"SELECT status FROM {queue} WHERE status <> 'SUCCESS'") == [("ENQUEUED",)]
     assert sql(launch.database_url, "SELECT attempts FROM tasks") == [(0,)]
     assert sql(launch.database_url, "SELECT id FROM processes") == []
